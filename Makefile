@@ -1,0 +1,36 @@
+PYTHON ?= $(shell for p in python3 python3.12 python3.11; do \
+	$$p -c 'import sys; sys.exit(sys.version_info[:2] not in [(3, 11), (3, 12)])' 2>/dev/null \
+	&& echo $$p && break; done)
+export PATH := $(CURDIR)/.venv/bin:$(PATH)
+
+.PHONY: setup demo test lint lock
+
+setup: .venv/installed
+
+demo: setup
+	.venv/bin/dvc repro
+
+test: setup
+	.venv/bin/pytest --numprocesses auto --dist loadfile
+
+# mypy cannot follow setuptools' package-dir, so it reads the packages through links.
+lint: setup
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	mkdir -p build/types/emoshard
+	ln -sf ../../../schemas ../../../pipelines ../../../model build/types/emoshard/
+	MYPYPATH=build/types .venv/bin/mypy -p emoshard
+
+# Needs uv. The second command drops the conditions that hold for every pin.
+lock:
+	uv pip compile pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
+		--no-header --no-annotate --quiet --output-file requirements.lock
+	perl -pi -e "s/python_full_version < '3.13' and //;" \
+		-e "s/ (;|and) \(sys_platform == 'darwin' or sys_platform == 'linux'\)//" requirements.lock
+
+.venv/installed: requirements.lock pyproject.toml
+	@test -n "$(PYTHON)" || { echo "emoshard needs Python 3.11 or 3.12 on PATH."; exit 1; }
+	test -d .venv || $(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet --no-deps --no-compile --requirement requirements.lock
+	.venv/bin/pip install --quiet --no-deps --no-build-isolation --editable .
+	touch $@

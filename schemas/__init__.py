@@ -1,0 +1,1 @@
+"""The contracts between stages: params, tables, and what a shard holds."""

@@ -1,0 +1,15 @@
+"""The errors that are shown as a message rather than a traceback."""
+
+
+class EmoshardError(Exception):
+    """A problem that the user can put right. The message names the cause and the way out."""
+
+
+class BadRecording(EmoshardError):
+    """A fault of one recording, which becomes a row of `rejects.csv` while the rest go on.
+
+    `reason` is the same for every recording with this kind of fault, so that it can be counted.
+    """
+
+    def __init__(self, reason: str, detail: str = "") -> None:
+        super().__init__(f"{reason}: {detail}" if detail else reason)

@@ -1,0 +1,88 @@
+"""`index.json`: what a folder of shards holds, and which shards make each split."""
+
+import json
+from typing import Literal, get_args
+
+import fsspec
+from pydantic import BaseModel, ValidationError
+
+from .errors import EmoshardError
+from .sections import AudioParams, BagParams, FaceParams, FoldParams
+
+FORMAT_VERSION = 1
+
+Role = Literal["train", "val", "test", "unused"]
+ROLES: tuple[Role, ...] = get_args(Role)
+
+
+class Shard(BaseModel):
+    url: str  # relative to the index, unless the shards were left in a bucket
+    nsamples: int
+    filesize: int
+    sha256: str
+    roles: list[Role]  # of all its samples, in each fold
+
+
+class Protocol(BaseModel):
+    name: str
+    speaker_independent: bool
+
+    def __str__(self) -> str:
+        return f"{self.name} (speaker-{'in' if self.speaker_independent else ''}dependent)"
+
+
+class Fold(BaseModel):
+    # Samples in each role before any was rejected, so that a score can state its coverage.
+    catalogued: dict[Role, int]
+    # The size of each codebook, in the order of the columns of `bags.npz`.
+    words: dict[str, int] = {}
+
+
+class PreparationParams(BaseModel):
+    faces: FaceParams
+    audio: AudioParams
+    bags: BagParams
+    folds: FoldParams
+
+
+class Index(BaseModel):
+    wids_version: Literal[1] = 1
+    format_version: int = FORMAT_VERSION
+    name: str
+    synthetic: bool
+    members: list[str]
+    labels: list[str]  # the classes of a clip corpus
+    dimensions: list[str]  # the rating dimensions of a rated corpus
+    ccc: Literal["joined", "per-recording"]  # how this corpus's ratings are scored by custom
+    protocol: Protocol
+    folds: list[Fold]
+    params: PreparationParams
+    checksums: dict[str, str]  # SHA-256 of the files beside the index, other than shards
+    shardlist: list[Shard]
+
+    def shards(self, fold: int, role: Role) -> list[Shard]:
+        return [shard for shard in self.shardlist if shard.roles[fold] == role]
+
+
+def read_index(folder: str) -> Index:
+    """The index in a folder of shards, given as a path or a URL."""
+    url = locate(folder, "index.json")
+    filesystem, path = fsspec.url_to_fs(url)
+    try:
+        fields = json.loads(filesystem.cat_file(path))
+        if fields["format_version"] > FORMAT_VERSION:
+            raise EmoshardError(f"{url} has format {fields['format_version']}: upgrade emoshard.")
+        return Index.model_validate(fields)
+    except (FileNotFoundError, NotADirectoryError):
+        raise EmoshardError(f"No {url}. Run `dvc repro shards`, or `dvc pull`.") from None
+    except (ValidationError, ValueError, KeyError, TypeError) as error:
+        raise EmoshardError(f"{url} is not an emoshard index: {error}") from None
+
+
+def locate(folder: str, url: str) -> str:
+    """Where a file that the index in `folder` names is to be found."""
+    return url if "://" in url or url.startswith("/") else f"{folder.rstrip('/')}/{url}"
+
+
+def codebook_url(fold: int) -> str:
+    return f"codebooks/fold_{fold}.npz"

@@ -1,0 +1,96 @@
+"""`params.yaml`: the corpora, each with the shared sections merged beneath its own overrides."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import Field, ValidationError
+from ruamel.yaml import YAML, YAMLError
+
+from .errors import EmoshardError
+from .sections import AudioParams, BagParams, FaceParams, FoldParams, Section, ShardParams
+from .train_params import TrainParams
+
+Modality = Literal["audio", "video"]
+S = TypeVar("S", bound=Section)
+
+# A name becomes a folder in data/, a DVC stage's suffix and a word of a shell command.
+_CORPUS_NAME = re.compile(r"(?!(raw|store|fingerprints)$)[A-Za-z0-9][A-Za-z0-9_-]*")
+
+
+class Sections(Section):
+    faces: FaceParams = FaceParams()
+    audio: AudioParams = AudioParams()
+    bags: BagParams = BagParams()
+    folds: FoldParams = FoldParams()
+    shards: ShardParams = ShardParams()
+    train: TrainParams = TrainParams()
+
+
+class CorpusParams(Sections):
+    reader: str
+    source: str
+    # A named set, the classes to keep, or a map from the corpus's labels to classes.
+    labels: str | list[str] | dict[str, str] | None = None
+    modalities: Annotated[list[Modality], Field(min_length=1)] | None = None
+    incomplete: Literal["reject", "keep"] | None = None
+    options: dict[str, Any] = Field(default_factory=dict)
+    synthetic: Literal["clips", "rated"] | None = None
+
+
+class _ParamsFile(Sections):
+    corpora: dict[str, dict[str, Any]] = Field(min_length=1)
+
+
+def load_params(path: Path = Path("params.yaml")) -> dict[str, CorpusParams]:
+    """Every corpus's complete params, by name."""
+    if not path.is_file():
+        raise EmoshardError(f"No {path} here. Work in a folder that `emoshard init` made.")
+    try:
+        given = YAML(typ="safe").load(path)
+    except YAMLError as error:
+        raise EmoshardError(f"{path} is not valid YAML: {error}") from None
+    corpora = validate(_ParamsFile, given, "").corpora
+    shared = {key: value for key, value in given.items() if key != "corpora"}
+    return {
+        check_corpus_name(name): validate(CorpusParams, _merge(shared, own), f"corpora.{name}")
+        for name, own in corpora.items()
+    }
+
+
+def check_corpus_name(name: str) -> str:
+    if not _CORPUS_NAME.fullmatch(name):
+        raise EmoshardError(
+            f"{name!r} cannot name a corpus. Use letters, digits, '-' and '_', "
+            "and none of raw, store and fingerprints."
+        )
+    return name
+
+
+def validate(section: type[S], given: Any, place: str) -> S:
+    """Check `given`, which stands at the dotted `place` in `params.yaml`."""
+    try:
+        return section.model_validate(given)
+    except ValidationError as error:
+        problems: dict[str, list[str]] = {}
+        for problem in error.errors():
+            key = ".".join(filter(None, [place, *_keys_along(given, problem)]))
+            problems.setdefault(key, []).append(problem["msg"].removeprefix("Value error, "))
+        lines = [f"  {key or 'top level'}: {', or '.join(said)}" for key, said in problems.items()]
+        raise EmoshardError("\n".join(["params.yaml needs correcting:", *lines])) from None
+
+
+def _keys_along(given: Any, problem: Any) -> list[str]:
+    """The user's keys in a pydantic location, which also names each branch of a union."""
+    keys = []
+    for step in problem["loc"]:
+        if isinstance(given, dict) and (step in given or problem["type"] == "missing"):
+            keys.append(str(step))
+            given = given.get(step)
+    return keys
+
+
+def _merge(shared: Any, own: Any) -> Any:
+    if isinstance(shared, dict) and isinstance(own, dict):
+        return shared | {key: _merge(shared.get(key), value) for key, value in own.items()}
+    return own

@@ -1,0 +1,7 @@
+"""The `train` section of `params.yaml`."""
+
+from .sections import Section
+
+
+class TrainParams(Section):
+    models: tuple[str, ...] = ()
