@@ -1,0 +1,84 @@
+"""Numbers and times as people type them, and text that a spreadsheet will not run."""
+
+import math
+import re
+from collections.abc import Callable, Collection
+
+_PLAIN = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_GROUPED = re.compile(
+    r"[-+]?[1-9]\d{0,2}(?P<group>[.,'\s])\d{3}((?P=group)\d{3})*((?!(?P=group))[.,]\d+)?"
+)
+# One mark before three digits may group thousands or begin decimals.
+_EITHER = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
+_CLOCK = re.compile(r"(?:(\d{1,4}):(?=[0-5]?\d:))?(\d{1,5}):([0-5]\d(?:[.,]\d+)?)")
+
+# A spreadsheet that expects another separator also begins a cell after a semicolon or a tab.
+_CELL_START = r"((?:^|[;\t\r\n])[ \"]*)"
+_FORMULA = re.compile(_CELL_START + r"(?='*[-=+@])")
+_ESCAPED_FORMULA = re.compile(_CELL_START + r"'(?='*[-=+@])")
+
+
+def is_numeric(text: str) -> bool:
+    return any(form.fullmatch(text) for form in (_PLAIN, _GROUPED, _CLOCK))
+
+
+def parse_number(text: str, decimal_marks: Callable[[], Collection[str]]) -> float:
+    """A finite number with a decimal point or comma, or a ValueError that says what is wrong.
+
+    `decimal_marks` gives those that the rest of the table uses, to settle a case like `1,234`.
+    """
+    digits = text.replace("\N{MINUS SIGN}", "-")
+    if either := _EITHER.fullmatch(digits):
+        mark = either[1]
+        if mark not in (decimal_marks() or "."):
+            whole, decimal = digits.replace(mark, ""), digits.replace(",", ".")
+            raise ValueError(f"could mean {whole} or {decimal}. Write {whole} or {decimal}0")
+    elif not _PLAIN.fullmatch(digits):
+        grouped = _GROUPED.fullmatch(digits)
+        if not grouped:
+            raise ValueError("is not a number")
+        digits = digits.replace(grouped["group"], "")
+    number = float(digits.replace(",", "."))
+    if math.isinf(number):
+        raise ValueError("is too large")
+    return number
+
+
+def parse_seconds(text: str, decimal_marks: Callable[[], Collection[str]]) -> float:
+    """A time given as seconds, mm:ss or hh:mm:ss, each with optional decimals."""
+    if ":" in text:
+        clock = _CLOCK.fullmatch(text)
+        if not clock:
+            raise ValueError("is not a time. Write seconds, mm:ss or hh:mm:ss")
+        hours, minutes, seconds = clock.groups("0")
+        # Rounded, so that 01:02.3 is the very same number as 62.3.
+        return round(int(hours) * 3600 + int(minutes) * 60 + float(seconds.replace(",", ".")), 9)
+    time_s = parse_number(text, decimal_marks)
+    if time_s < 0:
+        raise ValueError("is before the start of the recording")
+    return time_s
+
+
+def find_decimal_marks(text: str, delimiter: str) -> set[str]:
+    """Which of `.` and `,` some cell of a table uses in a way that can only begin decimals."""
+
+    def is_used(mark: str) -> bool:
+        m = re.escape(mark)
+        number = rf"[-+]?(?:\d+{m}(?:\d\d?|\d{{4,}})|(?:0\d*|\d{{4,}}|\d[\d:]*:\d\d){m}\d{{3}})"
+        edge = f'[{delimiter}\r\n"]'
+        cell = f'"{number}"' if mark == delimiter else f"{edge} *{number} *{edge}"
+        return bool(re.search(cell, f"\n{text}\n"))
+
+    return set(filter(is_used, ".,"))
+
+
+def as_text(cell: object) -> str:
+    """`cell` with an apostrophe before whatever a spreadsheet would take for a formula."""
+    text = "" if cell is None else str(cell)
+    if not _FORMULA.search(text) or _PLAIN.fullmatch(text):
+        return text
+    return _FORMULA.sub(r"\1'", text)
+
+
+def undo_as_text(text: str) -> str:
+    return _ESCAPED_FORMULA.sub(r"\1", text)
