@@ -1,0 +1,1 @@
+"""The models that read bags of words: TriFusion and its baselines."""
