@@ -27,9 +27,10 @@ class Source(NamedTuple):
     # For sound: the take's video, whose own track is used instead if the two are out of step.
     # For picture: the sound file on whose clock the times are given.
     companion: str = ""
-    # Readers leave the hashes to the catalog stage. That of a missing file stays empty.
+    # Readers leave these to the catalog stage. The hash of a missing file stays empty.
     sha256: str = ""
     companion_sha256: str = ""
+    size: int = 0
 
 
 class Phrase(NamedTuple):

@@ -1,5 +1,8 @@
 """The errors that are shown as a message rather than a traceback."""
 
+# The reasons for a recording that lacks a modality altogether.
+NO_STREAM = {"audio": "no sound track", "video": "no picture"}
+
 
 class EmoshardError(Exception):
     """A problem that the user can put right. The message names the cause and the way out."""

@@ -1,0 +1,1 @@
+"""Sound and pictures from media files, on one clock: seconds from the start of the file."""

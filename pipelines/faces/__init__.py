@@ -1,0 +1,1 @@
+"""The `faces` stage: detect, track, smooth, align and crop."""

@@ -1,0 +1,169 @@
+"""Stretches of a file's sound as 16 kHz mono, from one pass over it."""
+
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import soxr
+from av import AudioFifo, AudioFrame
+
+from ...schemas.errors import NO_STREAM, BadRecording
+from ...schemas.sample import RATE_HZ, Array
+from .container import main_stream, open_media, origin_s, packets
+from .spans import check_length, overrun_s
+
+Span = tuple[float, float | None]
+
+_BLOCK_SAMPLES = 1 << 17
+# Containers round their timestamps. A step larger than this is a true gap or overlap.
+_JITTER_S = 0.025
+_CLIPPED_LEVEL = 0.999
+
+
+@dataclass(frozen=True)
+class Sound:
+    wave: Array  # float32, the mean of the channels; silence where the file has no sound
+    peak: float  # of any channel, before resampling
+    clipped: float
+    overrun_s: float
+
+
+def read_sounds(path: Path, spans: Sequence[Span]) -> Iterator[tuple[int, Sound | BadRecording]]:
+    """Each span's place in `spans` with its sound, as soon as the decoder has passed it."""
+    waiting = deque(sorted(range(len(spans)), key=lambda number: spans[number][0]))
+    active: dict[int, _Collector] = {}
+    end_s = 0.0
+    for start_s, rate_hz, samples in _blocks(path):
+        end_s = start_s + samples.shape[1] / rate_hz
+        while waiting and spans[waiting[0]][0] < end_s:
+            number = waiting.popleft()
+            active[number] = _Collector(spans[number], rate_hz)
+        for number, collector in list(active.items()):
+            try:
+                if not collector.add(start_s, samples):
+                    continue
+                yield number, collector.finish(end_s)
+            except BadRecording as fault:
+                yield number, fault
+            del active[number]
+        if not (waiting or active):
+            return
+    if not end_s:
+        raise BadRecording(NO_STREAM["audio"])
+    for number in [*active, *waiting]:
+        try:
+            yield number, (active.get(number) or _Collector(spans[number], RATE_HZ)).finish(end_s)
+        except BadRecording as fault:
+            yield number, fault
+
+
+def read_sound(path: Path, span: Span = (0, None)) -> Sound:
+    ((_, sound),) = read_sounds(path, [span])
+    if isinstance(sound, BadRecording):
+        raise sound
+    return sound
+
+
+def read_opening(path: Path, length_s: float) -> Array:
+    """The first `length_s` of the sound, or all of it if it is shorter."""
+    collector = None
+    for start_s, rate_hz, samples in _blocks(path):
+        collector = collector or _Collector((0, length_s), rate_hz)
+        if collector.add(start_s, samples):
+            break
+    if collector is None:
+        raise BadRecording(NO_STREAM["audio"])
+    return collector.finish(length_s).wave
+
+
+class _Collector:
+    """Gathers one span from the blocks that overlap it."""
+
+    def __init__(self, span: Span, rate_hz: int) -> None:
+        self._span, self._rate_hz = span, rate_hz
+        self._first = self._next = round(span[0] * rate_hz)
+        self._end = None if span[1] is None else round(span[1] * rate_hz)
+        self._resampler = soxr.ResampleStream(rate_hz, RATE_HZ, 1)
+        self._parts: list[Array] = []
+        self._peak = self._clipped = 0.0
+
+    def add(self, start_s: float, samples: Array) -> bool:
+        """Take what belongs to the span, and say whether it is now complete."""
+        start = round(start_s * self._rate_hz)
+        stop = start + samples.shape[1]
+        stop = stop if self._end is None else min(stop, self._end)
+        check_length((stop - self._first) / self._rate_hz)
+        while (gap := min(min(start, stop) - self._next, _BLOCK_SAMPLES)) > 0:
+            self._append(np.zeros(gap, np.float32))
+        if stop > self._next:
+            part = samples[:, self._next - start : stop - start]
+            level = np.abs(part)
+            if not np.isfinite(peak := float(level.max())):
+                raise BadRecording("sound holds NaN or infinite samples")
+            self._peak = max(self._peak, peak)
+            self._clipped += np.count_nonzero(level >= _CLIPPED_LEVEL) / len(part)
+            self._append(sum(part[1:], part[0]) / np.float32(len(part)))
+        return stop == self._end
+
+    def finish(self, available_s: float) -> Sound:
+        overrun = overrun_s(*self._span, available_s)
+        tail = self._resampler.resample_chunk(np.zeros(0, np.float32), last=True)
+        clipped = self._clipped / max(self._next - self._first, 1)
+        return Sound(np.concatenate([*self._parts, tail]), self._peak, clipped, overrun)
+
+    def _append(self, mono: Array) -> None:
+        self._parts.append(self._resampler.resample_chunk(mono))
+        self._next += len(mono)
+
+
+def _blocks(path: Path) -> Iterator[tuple[float, int, Array]]:
+    """Start, rate and float32 channels x samples of unbroken stretches, all at the first's rate."""
+    rate_hz = 0
+    for start_s, block in _joined_frames(path):
+        samples = _as_floats(block)
+        rate_hz = rate_hz or block.sample_rate
+        if block.sample_rate != rate_hz:
+            samples = soxr.resample(samples.T, block.sample_rate, rate_hz).T
+        yield start_s, rate_hz, samples
+
+
+def _joined_frames(path: Path) -> Iterator[tuple[float, AudioFrame]]:
+    """Decoded frames joined into large ones, since Python's cost is by the frame."""
+    fifo, shape, start_s = AudioFifo(), ("", 0, 0), 0.0
+    for time_s, frame in _frames(path):
+        next_s = start_s + fifo.samples / (shape[2] or 1)
+        jumped = time_s is not None and (not shape[0] or abs(time_s - next_s) > _JITTER_S)
+        frame_shape = (frame.format.name, frame.layout.nb_channels, frame.sample_rate)
+        if jumped or frame_shape != shape or fifo.samples >= _BLOCK_SAMPLES:
+            if block := fifo.read():
+                yield start_s, block
+            fifo, shape = AudioFifo(), frame_shape
+            start_s = time_s if jumped and time_s is not None else next_s
+        frame.pts = None  # or the FIFO insists on exact timestamps
+        fifo.write(frame)
+    if block := fifo.read():
+        yield start_s, block
+
+
+def _frames(path: Path) -> Iterator[tuple[float | None, AudioFrame]]:
+    with open_media(path) as container:
+        stream = main_stream(container, "audio")
+        tick_s, start_s = float(stream.time_base), origin_s(container)
+        codec = stream.codec_context
+        codec.thread_count = 1
+        for packet in chain(packets(container, stream), [None]):
+            for frame in codec.decode(packet):
+                yield None if frame.pts is None else frame.pts * tick_s - start_s, frame
+
+
+def _as_floats(frame: AudioFrame) -> Array:
+    raw: Array = frame.to_ndarray()
+    if not frame.format.is_planar:
+        raw = raw.reshape(-1, frame.layout.nb_channels).T
+    samples = raw.astype(np.float32, order="C")
+    if raw.dtype.kind != "f":
+        samples /= 2 ** (8 * raw.itemsize - 1)
+    return samples - 1 if raw.dtype.kind == "u" else samples

@@ -1,0 +1,143 @@
+"""A file's frames by timestamp, decoding as few of the others as the codec allows."""
+
+from collections import deque
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from av import Packet, VideoFrame
+
+from ...schemas.errors import NO_STREAM, BadRecording
+from ...schemas.sample import Array
+from .container import main_stream, open_media, origin_s, packets
+from .picture import Picture, Screen
+
+MAX_SIDE_PX = 8192
+_ROUNDING_S = 1e-6
+
+
+class Video:
+    """The main video stream. Its packets are read once up front, to learn every frame's time.
+
+    Frames are numbered in display order. `times_s` says when each appears, and the last one
+    ends at `end_s`.
+    """
+
+    def __init__(self, path: Path, *, deinterlace: str = "auto") -> None:
+        self._path = path
+        with open_media(path) as container:
+            stream = main_stream(container, "video")
+            codec = stream.codec_context
+            if max(codec.width, codec.height) > MAX_SIDE_PX:
+                raise BadRecording(
+                    "picture too large", f"{codec.width}x{codec.height}; the limit is {MAX_SIDE_PX}"
+                )
+            # An AVI has no display times: its n-th frame on screen takes its n-th packet's time.
+            self._by_slot = container.format.name == "avi"
+            self._reordered_slots = self._by_slot and codec.has_b_frames
+            rows = [
+                (self._tick(p), p.duration or 0, p.is_keyframe, p.is_discard)
+                for p in packets(container, stream)
+            ]
+            tick_s, start_s = float(stream.time_base), origin_s(container)
+            self._screen = Screen(float(stream.sample_aspect_ratio or 1), deinterlace)
+        if not rows:
+            raise BadRecording(NO_STREAM["video"])
+        self._packet_ticks, durations, is_key, discarded = np.array(rows, np.int64).T
+        if np.any(np.diff(self._packet_ticks) * tick_s < -60):
+            raise BadRecording("timestamps run backwards")
+        self._keyframes = np.flatnonzero(is_key) if is_key.any() else np.zeros(1, int)
+        shown = (discarded == 0) & (self._packet_ticks >= self._packet_ticks[self._keyframes[0]])
+        self._ticks, first = np.unique(self._packet_ticks[shown], return_index=True)
+        if not len(first):
+            raise BadRecording(NO_STREAM["video"])
+        self._packets = np.flatnonzero(shown)[first]
+        self.times_s: Array = self._ticks * tick_s - start_s
+        usual = np.median(np.diff(self._ticks)) if len(first) > 1 else 1
+        self.end_s = float(self.times_s[-1] + (durations[self._packets[-1]] or usual) * tick_s)
+
+    def showing_at(self, times_s: Array) -> Array:
+        """The number of the frame that is on screen at each time."""
+        return np.maximum(np.searchsorted(self.times_s, times_s + _ROUNDING_S) - 1, 0)
+
+    def starting_within(self, start_s: float, end_s: float) -> Array:
+        return np.arange(*np.searchsorted(self.times_s + _ROUNDING_S, [start_s, end_s]))
+
+    def pictures(self, numbers: Array) -> Iterator[Picture]:
+        """The frames with these ascending numbers."""
+        done = 0
+        if not self._reordered_slots:
+            for frame in self._decode_only(numbers):
+                yield self._screen.show(frame)
+                done += 1
+        if done < len(numbers):
+            yield from map(self._screen.show, self._decode_through(numbers[done:]))
+
+    def _decode_only(self, numbers: Array) -> Iterator[VideoFrame]:
+        """Skips what these frames should not need, and stops at the first that fails to come."""
+        wanted = np.zeros(len(self._packet_ticks), bool)
+        wanted[self._packets[numbers]] = True
+        needed = np.zeros_like(wanted)
+        for packet in self._packets[numbers]:
+            key = np.searchsorted(self._keyframes, packet, "right") - 1
+            # In an open group, a frame shown before its keyframe leans on the group before.
+            key -= self._packet_ticks[self._keyframes[key]] > self._packet_ticks[packet]
+            first = self._keyframes[max(key, 0)]
+            needed[first : packet + 1] = True
+        ticks = deque(self._ticks[numbers])
+        try:
+            for tick, frame in self._decode(needed, wanted):
+                if not ticks or tick > ticks[0]:
+                    return
+                if tick == ticks[0]:
+                    ticks.popleft()
+                    yield frame
+        except BadRecording:
+            return
+
+    def _decode_through(self, numbers: Array) -> Iterator[VideoFrame]:
+        """Decodes everything. A packet that gives no frame leaves the one before on screen."""
+        everything = np.ones(len(self._packet_ticks), bool)
+        ticks = deque(self._ticks[numbers])
+        held = None
+        for tick, frame in self._decode(everything, everything):
+            while ticks and ticks[0] <= tick:
+                yield held if ticks.popleft() < tick and held else frame
+            if not ticks:
+                return
+            held = frame
+        if held is None:
+            raise BadRecording("truncated or damaged", "no frame can be decoded")
+        yield from [held] * len(ticks)
+
+    def _decode(self, needed: Array, wanted: Array) -> Iterator[tuple[int, VideoFrame]]:
+        """Timed frames from the `needed` packets. Of the unwanted, only references are decoded."""
+        ends_run = needed & ~np.append(needed[1:], False)
+        last = np.flatnonzero(needed)[-1]
+        slots: deque[int] = deque()
+        with open_media(self._path) as container:
+            stream = main_stream(container, "video")
+            codec = stream.codec_context
+            codec.thread_count = 1
+            for number, packet in zip(range(last + 1), packets(container, stream), strict=False):
+                if not needed[number]:
+                    continue
+                codec.skip_frame = "DEFAULT" if wanted[number] else "NONREF"
+                packet.pts = tick = int(self._packet_ticks[number])
+                frames = codec.decode(packet)
+                if self._reordered_slots:
+                    slots = deque([*slots, tick], codec.reorder_depth + 1)
+                if ends_run[number]:
+                    frames += codec.decode(None)
+                    codec.flush_buffers()
+                for frame in frames:
+                    if frame.is_corrupt:
+                        raise BadRecording("truncated or damaged", "a frame has decoding errors")
+                    yield slots.popleft() if slots else frame.pts, frame
+
+    def _tick(self, packet: "Packet[Any]") -> int:
+        tick = packet.dts if self._by_slot or packet.pts is None else packet.pts
+        if tick is None:
+            raise BadRecording("frames have no timestamps")
+        return tick
