@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import cv2
 import numpy as np
 
-from .portrait import EYES_PX, FACE, Picture, portrait, pull, spot, warp
+from .portrait import EYES_PX, FACE, Picture, portrait, pull, reframe, spot, warp
 
 FRAME_SIZE_PX = (320, 240)
 _EYES_IN_FRAME_PX = (160, 102)
@@ -79,10 +79,15 @@ def render(look: Look, expression: Expression, head: Head) -> Picture:
     face = warp(picture, np.einsum("m,m...", weights, _FIELDS))
     picture[FACE] = cv2.addWeighted(face, 1, _FLUSH, expression.flush, 0, dtype=cv2.CV_8U)
 
-    camera = cv2.getRotationMatrix2D(EYES_PX, head.roll_deg, look.zoom)
-    camera[:, 2] += np.subtract(_EYES_IN_FRAME_PX, EYES_PX)
-    camera[:, 2] += (look.offset_px + 6 * head.turn, 5 * head.nod)
-    frame = cv2.warpAffine(picture, camera, FRAME_SIZE_PX, borderMode=cv2.BORDER_REFLECT)
+    x_px, y_px = _EYES_IN_FRAME_PX
+    frame = reframe(
+        picture,
+        from_px=EYES_PX,
+        to_px=(x_px + look.offset_px + 6 * head.turn, y_px + 5 * head.nod),
+        roll_deg=head.roll_deg,
+        zoom=look.zoom,
+        size_px=FRAME_SIZE_PX,
+    )
     return np.asarray(cv2.flip(frame, 1) if look.mirrored else frame, np.uint8)
 
 

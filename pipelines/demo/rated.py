@@ -21,20 +21,20 @@ DELAY_S = 2.0
 # Invented, from the most disliking to the most liking.
 WORDS = ("gruko", "dorbu", "zagu", "kremo", "tusa", "neku", "pali", "sefa", "milo", "lavi", "yeli")
 
+# Of arousal, valence and liking. Slower waves would leave the delay ill-defined, faster ones
+# vanish in a 6 s window, and similar ones would be mistaken for each other.
+_PERIODS_S = (11.5, 9, 16)
 _FRAME_RATE_HZ = 10
 _WORDS_A_TURN = 6
 _PAUSE_S = 0.2
 
 
 class Signal:
-    """A smooth random curve within [-1, 1].
+    """A smooth random curve within [-1, 1]: a main wave of about `period_s`, and a drift."""
 
-    Slower waves would leave the delay ill-defined, and faster ones vanish in a 6 s window.
-    """
-
-    def __init__(self, rng: np.random.Generator) -> None:
-        self._amplitudes = np.array([0.7, 0.25])
-        self._periods_s = rng.uniform((9, 14), (12, 20))
+    def __init__(self, period_s: float, rng: np.random.Generator) -> None:
+        self._amplitudes = np.array([0.8, 0.15])
+        self._periods_s = np.array([period_s, 25]) * rng.uniform(0.96, 1.04, 2)
         self._phases = rng.random(2)
 
     def __call__(self, time_s: float) -> float:
@@ -57,8 +57,10 @@ def write_rated(folder: Path, *, speakers: int = 10, duration_s: float = 40.0) -
 
 def _write_recording(folder: Path, stem: str, number: int, duration_s: float) -> None:
     look, voice = Speaker.numbered(number)
+    # Words learnt from so few people's landmarks carry over only to faces of the same shape.
+    look = look._replace(jaw_width=0, nose_length=0, mirrored=False)
     rng = np.random.default_rng([number, *stem.encode()])
-    arousal, valence, liking = signals = [Signal(rng) for _ in range(3)]
+    arousal, valence, liking = signals = [Signal(period_s, rng) for period_s in _PERIODS_S]
 
     syllables, words = _talk(arousal, liking, duration_s, rng)
     sound = speak(voice, syllables, duration_s, rng)
@@ -89,7 +91,7 @@ def _talk(
         start_s = time_s
         middle_s = start_s + Tone().syllable_s
         rank = np.interp(liking(middle_s) + rng.normal(0, 0.05), (-1, 1), (0, len(WORDS) - 1))
-        word = WORDS[round(rank)]
+        word = WORDS[int(rank.round())]
         for vowel in (letter for letter in word if letter in "aeiou"):
             tone = _tone(arousal(time_s + Tone().syllable_s / 2))
             syllables.append(Syllable(time_s, vowel, tone))
