@@ -68,8 +68,7 @@ def _resonance(coefficients: Array) -> Array:
     """
     points_hz = np.arange(_POINTS + 1) * _POINT_HZ
     z = np.exp(np.pi * (_WIDENING_HZ / 2 + 1j * points_hz) / _CEILING_HZ)
-    powers = z ** -_LAGS[:, None]
-    response = coefficients.T @ powers
-    derivative = (coefficients.T * _LAGS) @ powers
+    powers = (z ** -_LAGS[:, None]).astype(np.complex64)
+    response, derivative = np.array([coefficients.T, coefficients.T * _LAGS], np.float32) @ powers
     resonance: Array = _ORDER - 2 * (derivative / response).real
     return resonance

@@ -65,7 +65,9 @@ class Analysis:
         """Frames x bins, each frame without its constant offset."""
         padded = np.zeros((len(frames), self.n_fft), np.float32)
         windowed = padded[:, : self.length]
-        np.subtract(frames, frames.mean(axis=1, keepdims=True), out=windowed)
+        # A plain mean would mistake the unfinished cycle of a low voice for an offset.
+        offsets = np.einsum("fs,s->f", frames, self.window / self.window.sum())
+        np.subtract(frames, offsets[:, None], out=windowed)
         windowed *= self.window
         power: Array = np.abs(rfft(padded))
         power *= power
@@ -78,5 +80,5 @@ LONG = Analysis(length=960, n_fft=1280)  # 60 ms, padded so that no pitch period
 
 
 def decibels(power: Array) -> Array:
-    level_db: Array = 10 * np.log10(power)
+    level_db: Array = np.log(power) * np.float32(10 / np.log(10))  # much faster than log10
     return level_db

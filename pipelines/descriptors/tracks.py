@@ -5,7 +5,7 @@ import numpy as np
 from ...schemas.sample import Array
 from . import spectral, voice
 from .frames import HOP, LONG, REACH, SHORT, Stretch
-from .pitch import HORIZON, track_pitch
+from .pitch import HORIZON, is_audible, track_pitch
 
 NAMES = spectral.NAMES + voice.NAMES
 
@@ -32,8 +32,9 @@ def describe(wave: Array) -> Array:
 
 def _describe_stretch(stretch: Stretch) -> Array:
     short_power = SHORT.power(stretch.frames(SHORT.length))
-    long_power = LONG.power(stretch.frames(LONG.length))
-    f0_hz = track_pitch(long_power)
+    audible = is_audible(short_power)
+    long_power = LONG.power(stretch.frames(LONG.length)[audible])
+    f0_hz = track_pitch(long_power, audible)
     voiced = f0_hz > 0
     of_spectrum = spectral.spectral_descriptors(short_power)
     of_voice = np.zeros((len(voiced), len(voice.NAMES)), np.float32)
@@ -42,7 +43,7 @@ def _describe_stretch(stretch: Stretch) -> Array:
             f0_hz[voiced],
             stretch.frames(2 * REACH)[voiced],
             short_power[voiced],
-            long_power[voiced],
+            long_power[voiced[audible]],
         )
     return np.hstack([_smooth(of_spectrum, np.ones_like(voiced)), _smooth(of_voice, voiced)])
 

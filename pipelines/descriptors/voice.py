@@ -29,18 +29,17 @@ NAMES = (
 def voice_descriptors(f0_hz: Array, frames: Array, short_power: Array, long_power: Array) -> Array:
     """Frames x `NAMES`. Every argument has a row for each voiced frame."""
     formants_hz, bandwidths_hz = find_formants(short_power)
+    f1_hz, f2_hz, f3_hz = formants_hz
     spectrum_db = decibels(long_power)
 
-    def level_db(centre_hz: Array, radius_hz: Array) -> Array:
+    def peak_db(centres_hz: Array, radii_hz: Array) -> Array:
         bin_hz = LONG.bins_hz[1]
-        return highest_near(spectrum_db, centre_hz / bin_hz, radius_hz / bin_hz)[1]
+        return highest_near(spectrum_db, centres_hz / bin_hz, radii_hz / bin_hz)[1]
 
-    def nearest_harmonic_db(frequency_hz: Array) -> Array:
-        return level_db(np.maximum(np.rint(frequency_hz / f0_hz), 1) * f0_hz, f0_hz / 3)
-
-    h1, h2 = nearest_harmonic_db(f0_hz), nearest_harmonic_db(2 * f0_hz)
-    f1, f2, f3 = formants_hz
-    a3 = level_db(f3, np.maximum(f3 / 10, f0_hz / 2))  # the strongest harmonic in F3's range
+    h1, h2 = peak_db(np.stack([f0_hz, 2 * f0_hz]), f0_hz / 3)
+    nearest_harmonics_hz = np.maximum(np.rint(formants_hz / f0_hz), 1) * f0_hz
+    f1_level, f2_level, f3_level = peak_db(nearest_harmonics_hz, f0_hz / 3) - h1
+    a3 = peak_db(f3_hz, np.maximum(f3_hz / 10, f0_hz / 2))  # the strongest harmonic in F3's range
     return np.column_stack(
         [
             12 * np.log2(f0_hz / 27.5),
@@ -48,12 +47,12 @@ def voice_descriptors(f0_hz: Array, frames: Array, short_power: Array, long_powe
             harmonics_to_noise_db(long_power, f0_hz),
             h1 - h2,
             h1 - a3,
-            f1,
+            f1_hz,
             bandwidths_hz[0],
-            nearest_harmonic_db(f1) - h1,
-            f2,
-            nearest_harmonic_db(f2) - h1,
-            f3,
-            nearest_harmonic_db(f3) - h1,
+            f1_level,
+            f2_hz,
+            f2_level,
+            f3_hz,
+            f3_level,
         ]
     )
