@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 
 _PLAIN = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _GROUPED = re.compile(
@@ -10,6 +10,8 @@ _GROUPED = re.compile(
 )
 # One mark before three digits may group thousands or begin decimals.
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
+_THOUSANDS_OR_DECIMALS = re.compile(r"\.(?<!\b0\.)\d{3}\b")
+_NOT_PLAIN = re.compile(r"[^-0-9. \n]")
 _CLOCK = re.compile(r"(?:(\d{1,4}):(?=[0-5]?\d:))?(\d{1,5}):([0-5]\d(?:[.,]\d+)?)")
 
 # A spreadsheet that expects another separator also begins a cell after a semicolon or a tab.
@@ -57,6 +59,18 @@ def parse_seconds(text: str, decimal_marks: Callable[[], Collection[str]]) -> fl
     if time_s < 0:
         raise ValueError("is before the start of the recording")
     return time_s
+
+
+def parse_plain_numbers(cells: Sequence[str]) -> list[float] | None:
+    """Many numbers at once, several times as fast, or None if any needs `parse_number`'s care."""
+    text = "\n".join(cells).replace(",", ".")
+    if _NOT_PLAIN.search(text) or _THOUSANDS_OR_DECIMALS.search(text):
+        return None
+    try:
+        numbers = list(map(float, text.split("\n")))
+    except ValueError:
+        return None
+    return numbers if len(numbers) == len(cells) else None
 
 
 def find_decimal_marks(text: str, delimiter: str) -> set[str]:

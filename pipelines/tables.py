@@ -7,12 +7,20 @@ import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
+from math import nan
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..schemas.errors import EmoshardError
 from .cells import as_text as as_text
-from .cells import find_decimal_marks, is_numeric, parse_number, parse_seconds, undo_as_text
+from .cells import (
+    find_decimal_marks,
+    is_numeric,
+    parse_number,
+    parse_plain_numbers,
+    parse_seconds,
+    undo_as_text,
+)
 from .storage import write_atomically
 
 if TYPE_CHECKING:
@@ -23,6 +31,7 @@ MAX_ROWS = 5_000_000
 
 # A comma comes last because it also turns up inside the cells of the other two kinds.
 _DELIMITERS = "\t;,"
+_NO_VALUE = {"", "-", "?", "na", "n/a", "#n/a", "nan", "null"}
 _TITLE_LINES = 50  # how far down the first row may be
 
 
@@ -73,16 +82,16 @@ class Row:
 
 
 class Table:
-    """The rows after line `skip`, parsed as they are asked for. Empty ones are passed over."""
+    """The rows after `header_line`, parsed as they are asked for. Empty ones are passed over."""
 
     def __init__(
-        self, name: str, lines: list[str], skip: int, delimiter: str, header: Sequence[str]
+        self, name: str, lines: list[str], header_line: int, delimiter: str, header: Sequence[str]
     ) -> None:
         self.name = name
         self.positions = {column: position for position, column in enumerate(header) if column}
         self.columns = list(self.positions)
         self._lines = lines
-        self._skip = skip
+        self.header_line = header_line
         self._delimiter = delimiter
         self._width = len(header)
 
@@ -103,19 +112,32 @@ class Table:
                 )
             yield Row(self, line, cells)
 
+    def numbers(self, columns: Sequence[str]) -> list[list[float]]:
+        """Whole columns of numbers, with NaN where a cell says that there is none."""
+        rows = list(self)
+        parsed = []
+        for column in columns:
+            at = self.positions[column]
+            cells = [row.cells[at] if at < len(row.cells) else "" for row in rows]
+            parsed.append(
+                parse_plain_numbers(cells)
+                or [nan if row[column].lower() in _NO_VALUE else row.number(column) for row in rows]
+            )
+        return parsed
+
     def error(self, line: int, message: str) -> EmoshardError:
         return EmoshardError(f"{self.name}, line {line}: {message}")
 
     @cached_property
     def decimal_marks(self) -> set[str]:
-        return find_decimal_marks("".join(self._lines[self._skip :]), self._delimiter)
+        return find_decimal_marks("".join(self._lines[self.header_line :]), self._delimiter)
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:
-        records = _split(self._lines[self._skip :], self._delimiter)
-        done = self._skip
+        records = _split(self._lines[self.header_line :], self._delimiter)
+        done = self.header_line
         try:
             for cells in records:
-                end = self._skip + records.line_num
+                end = self.header_line + records.line_num
                 if end > done + 1:
                     # A stray quote would swallow the rows after it. Strict parsing notices.
                     list(_split(self._lines[done:end], self._delimiter, strict=True))
@@ -218,7 +240,9 @@ def _likeliest_header(
     """The first line with the most required columns; a title that is one such word loses."""
     best, best_score = _Line(1, ",", []), (0, 0)
     for line in _first_lines(lines):
-        names = [aliases.get(name, name) for name in map(column_name, line.cells)]
+        given = list(map(column_name, line.cells))
+        renamed = {other: usual for other, usual in aliases.items() if usual not in given}
+        names = [renamed.get(name, name) for name in given]
         score = len(set(required) & set(names)), min(sum(map(bool, names)), 2)
         if score > best_score:
             best, best_score = line._replace(cells=names), score

@@ -13,10 +13,13 @@ from pathlib import Path
 from ...schemas.errors import EmoshardError
 from ..storage import is_url, open_filesystem, resolve, write_atomically
 
-MEDIA_SUFFIXES = frozenset(
-    ".aac .avi .flac .flv .m4a .m4v .mkv .mov .mp3 .mp4 .mpeg .mpg .mts .ogg .opus .wav .webm "
-    ".wmv".split()
+SOUND_SUFFIXES = frozenset(
+    {".aac", ".aif", ".aiff", ".flac", ".m4a", ".mp3", ".oga", ".ogg", ".opus", ".wav", ".wma"}
 )
+VIDEO_SUFFIXES = frozenset(
+    {".avi", ".flv", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".webm", ".wmv"}
+)
+MEDIA_SUFFIXES = SOUND_SUFFIXES | VIDEO_SUFFIXES
 _CLUTTER = {"thumbs.db", "desktop.ini", "__macosx"}
 # A file written this recently may be written again within the same tick of the disk's clock.
 _SETTLED_S = 2
@@ -53,6 +56,14 @@ class CorpusFolder:
         filesystem, location = open_filesystem(resolve(self.root, path))
         data: bytes = filesystem.cat_file(location)
         return data
+
+    def size(self, path: str) -> int | None:
+        """In bytes, or None if there is no such file."""
+        location = resolve(self.root, path)
+        if not is_url(location):
+            return os.path.getsize(location) if os.path.isfile(location) else None  # noqa: PTH113, PTH202
+        filesystem, key = open_filesystem(location)
+        return int(filesystem.size(key)) if filesystem.isfile(key) else None
 
     def only_copy(self, paths: Iterable[str]) -> str:
         """The first of several paths that should all hold the same file."""

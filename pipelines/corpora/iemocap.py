@@ -1,0 +1,133 @@
+"""IEMOCAP: five sessions of dialogs between two actors, filmed side by side."""
+
+import re
+from collections.abc import Iterator
+
+from ...schemas.catalog import Recording, Reject, Source, make_key
+from ...schemas.errors import EmoshardError
+from ...schemas.sections import Section
+from .folder import CorpusFolder
+from .labels import BASIC_SIX, Emotion, keeping
+from .naming import SOUND, VIDEO, Files, Naming
+from .reader import Reader, unplaced
+
+_EMOTIONS: dict[str, Emotion] = {
+    "ang": "angry",
+    "dis": "disgust",
+    "exc": "excited",
+    "fea": "fearful",
+    "fru": "frustrated",
+    "hap": "happy",
+    "neu": "neutral",
+    "oth": "other",
+    "sad": "sad",
+    "sur": "surprised",
+    "xxx": "undecided",
+}
+_LEFT, _RIGHT = (0.0, 0.0, 0.5, 1.0), (0.5, 0.0, 1.0, 1.0)
+
+_DIALOG = r"ses\d\d[fm]_(?:impro\d\d[ab]?|script\d\d_\db?)"
+_NAMING = Naming(
+    {
+        "labels": rf"emo_?evaluation/({_DIALOG})\.txt",
+        "transcript": rf"transcriptions/({_DIALOG})\.txt",
+        "video": f"({_DIALOG}){VIDEO}",
+        "sound": f"({_DIALOG}){SOUND}",
+        "utterance": rf"({_DIALOG}_[fm]\d{{3}}){SOUND}",
+    },
+    passed=r"(?:documentation|lab|mocap_\w+|forced_?alignment|emo_?evaluation/[^/]+)/.+",
+)
+
+_NUMBER = r"\s*(-?\d+(?:\.\d*)?)\s*"
+_LABEL_LINE = re.compile(
+    rf"\[{_NUMBER}-{_NUMBER}\]\s+(Ses\d\d[FM]_\w+_[FM]\d{{3}})\s+({'|'.join(_EMOTIONS)})\s+"
+    rf"\[{_NUMBER},{_NUMBER},{_NUMBER}\]"
+)
+_TRANSCRIPT_LINE = re.compile(r"(Ses\w+) +\[[^]]*\]:(.*)")
+
+
+def read(folder: CorpusFolder, options: Section) -> Iterator[Recording | Reject]:
+    takes, strays = _NAMING.sort(folder)
+    yield from strays
+    wavs = {name: files["utterance"] for (name,), files in takes.items() if "utterance" in files}
+    for files in takes.values():
+        if "labels" in files:
+            yield from _utterances(folder, files, wavs)
+        elif "utterance" not in files:
+            yield from (
+                unplaced(path, "no label: no EmoEvaluation file") for path in files.values()
+            )
+    yield from (unplaced(path, "no label: not in EmoEvaluation") for path in wavs.values())
+
+
+def _utterances(folder: CorpusFolder, dialog: Files, wavs: dict[str, str]) -> Iterator[Recording]:
+    """One dialog's utterances. Each takes its own file out of `wavs`."""
+    lines = _lines(folder, dialog["transcript"]) if "transcript" in dialog else []
+    texts = {match[1]: match[2].strip() for match in map(_TRANSCRIPT_LINE.match, lines) if match}
+    for start, end, name, emotion, valence, activation, dominance in _labels(folder, dialog):
+        span = float(start), float(end)
+        dialog_name, turn = name.rsplit("_", 1)
+        session, left_actor, actor = name[3:5], name[5], turn[0]
+        video = None
+        if "video" in dialog:
+            half = _LEFT if actor == left_actor else _RIGHT
+            video = Source(dialog["video"], *span, region=half, companion=dialog.get("sound", ""))
+        if name.lower() in wavs:
+            audio = Source(wavs.pop(name.lower()))
+        elif whole := dialog.get("sound") or dialog.get("video"):
+            audio = Source(whole, *span)
+        else:  # the path where it should be, to be reported as missing
+            audio = Source(f"Session{int(session)}/sentences/wav/{dialog_name}/{name}.wav")
+        yield Recording(
+            key=make_key(name),
+            speaker=f"Ses{session}{actor}",
+            video=video,
+            audio=audio,
+            label=_EMOTIONS[emotion],
+            sex="female" if actor == "F" else "male",
+            session=str(int(session)),
+            transcript=texts.get(name, ""),
+            attributes={
+                "dialog": dialog_name,
+                "scripted": "script" in dialog_name,
+                "valence": float(valence),
+                "activation": float(activation),
+                "dominance": float(dominance),
+            },
+        )
+
+
+def _labels(folder: CorpusFolder, dialog: Files) -> Iterator[tuple[str, ...]]:
+    path = dialog["labels"]
+    lines = [(n, line) for n, line in enumerate(_lines(folder, path), 1) if line.startswith("[")]
+    expected = "expected lines of [start - end] utterance emotion [valence, activation, dominance]"
+    if not lines:
+        raise EmoshardError(f"{path}: {expected}; found none.")
+    for number, line in lines:
+        match = _LABEL_LINE.fullmatch(line)
+        if not match:
+            raise EmoshardError(f"{path}, line {number}: {expected}; found {line[:100]!r}.")
+        yield match.groups()
+
+
+def _lines(folder: CorpusFolder, path: str) -> list[str]:
+    text = folder.read_bytes(path).decode("utf-8-sig", errors="replace")
+    return [line.strip() for line in text.splitlines()]
+
+
+_FOUR = keeping("angry", "happy", "neutral", "sad")
+
+READER = Reader(
+    read=read,
+    recognises=_NAMING.recognises,
+    expects="Session1/dialog/EmoEvaluation/Ses01F_impro01.txt and the like, beside the recordings",
+    obtain="on request from USC, at https://sail.usc.edu/iemocap/",
+    label_sets={
+        "4-class": _FOUR | {"excited": "happy"},
+        "6-class": _FOUR | keeping("excited", "frustrated"),
+        "agreed": BASIC_SIX | keeping("neutral", "excited", "frustrated", "other"),
+    },
+    default_labels="4-class",
+    usual_folds="session",
+    incomplete="keep",
+)
