@@ -49,6 +49,6 @@ READER = Reader(
     read=read,
     recognises=_NAMING.recognises,
     expects="files such as subject 17/disgust/sentence 4/s17_di_4.avi",
-    obtain="project2_database.zip, among the eNTERFACE'05 results at https://enterface.net",
+    obtain="https://enterface.net/enterface05/emotion.html",
     fold_schemes={"published": [_CUT_SUBJECTS[first : first + 9] for first in range(0, 43, 9)]},
 )

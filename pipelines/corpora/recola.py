@@ -102,7 +102,7 @@ READER = Reader(
     recognises=_naming().recognises,
     expects="ratings_gold_standard/arousal/train_1.arff beside recordings_video/train_1.mp4, or "
     "RECOLA-Annotation/emotional_behaviour/arousal/P16.csv beside RECOLA-Video-recordings/P16.mp4",
-    obtain="under a signed licence, from https://diuf.unifr.ch/main/diva/recola/",
+    obtain="under a signed licence, from https://diuf.unifr.ch/main/diva/recola/download.html",
     options=Options,
     usual_folds="official",
     ccc="per-recording",

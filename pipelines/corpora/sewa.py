@@ -110,7 +110,7 @@ READER = Reader(
     recognises=_NAMING.recognises,
     expects="labels/Train_01.csv or labels/Train_DE_01.csv and the like, "
     "beside audio/ and video/ or the supplied *_xbow* folders",
-    obtain="under a signed licence, from https://db.sewaproject.eu",
+    obtain="under a signed licence, from the SEWA project or the AVEC organisers",
     options=Options,
     usual_folds="official",
 )
