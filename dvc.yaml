@@ -72,7 +72,8 @@ stages:
       cmd: emoshard stage shards ${key}
       deps:
         - data/fingerprints/${key}/shards.json
-        - data/${key}/catalog
+        - data/${key}/catalog/recordings.parquet
+        - data/${key}/catalog/summary.json
         - data/${key}/faces.parquet
         - data/${key}/audio.parquet
         - data/${key}/codebooks
@@ -80,3 +81,54 @@ stages:
       outs:
         - data/${key}/shards
         - data/${key}/rejects.csv
+
+  train:
+    matrix: &models
+      corpus: ${corpora}
+      model: ${train.models}
+    cmd: emoshard stage train ${item.corpus} ${item.model}
+    deps:
+      - data/fingerprints/${item.corpus}/train-${item.model}.json
+      - data/${item.corpus}/shards
+    outs:
+      - data/${item.corpus}/models/${item.model}
+
+  evaluate:
+    matrix: *models
+    cmd: emoshard stage evaluate ${item.corpus} ${item.model}
+    deps:
+      - data/fingerprints/${item.corpus}/evaluate.json
+      - data/${item.corpus}/shards
+      - data/${item.corpus}/models/${item.model}
+    outs:
+      - data/${item.corpus}/predictions/${item.model}.parquet
+    metrics:
+      - metrics/${item.corpus}/${item.model}.json:
+          cache: false
+
+  results:
+    foreach: ${corpora}
+    do:
+      cmd: emoshard stage results ${key}
+      deps:
+        - data/fingerprints/${key}/results.json
+        - data/${key}/models
+        - data/${key}/predictions
+        - metrics/${key}
+      outs:
+        - reports/${key}/results.html
+      plots:
+        - reports/${key}/plots
+
+  transfer:
+    matrix:
+      source: ${corpora}
+      target: ${corpora}
+    cmd: emoshard stage transfer ${item.source} ${item.target}
+    deps:
+      - data/fingerprints/${item.source}/transfer.json
+      - data/${item.source}/models
+      - data/${item.target}/shards
+    metrics:
+      - metrics/transfer/${item.source}/${item.target}.json:
+          cache: false

@@ -1,9 +1,13 @@
 """Paths and URLs alike, through fsspec."""
 
+import hashlib
+import os
 import posixpath
+import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -11,6 +15,8 @@ from typing import IO, Any
 import fsspec
 
 from ..schemas.errors import EmoshardError
+
+_PARALLEL_REQUESTS = 16
 
 
 def is_url(location: str) -> bool:
@@ -33,6 +39,25 @@ def open_filesystem(location: str) -> tuple[Any, str]:
             f"Cannot open {location}: {error}. For gs://, install emoshard's gcp extra."
         ) from None
     return filesystem, path
+
+
+def corpus_root(source: str) -> tuple[str, str]:
+    """The corpus's folder, and the file's name if `source` is a file such as a manifest."""
+    location = source.rstrip("/") if is_url(source) else os.path.realpath(source)
+    filesystem, path = open_filesystem(location)
+    return posixpath.split(location) if filesystem.isfile(path) else (location, "")
+
+
+def read_bytes(location: str) -> bytes:
+    filesystem, path = open_filesystem(location)
+    data: bytes = filesystem.cat_file(path)
+    return data
+
+
+def hash_file(location: str) -> str:
+    filesystem, path = open_filesystem(location)
+    with filesystem.open(path) as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @contextmanager
@@ -59,3 +84,26 @@ def open_atomically(location: str) -> Iterator[IO[bytes]]:
 def write_atomically(location: str, data: bytes) -> None:
     with open_atomically(location) as file:
         file.write(data)
+
+
+def read_many(locations: Sequence[str]) -> list[bytes]:
+    with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
+        return list(pool.map(read_bytes, locations))
+
+
+def write_many(files: Mapping[str, bytes]) -> None:
+    with ThreadPoolExecutor(_PARALLEL_REQUESTS) as pool:
+        list(pool.map(write_atomically, files, files.values()))
+
+
+def move(source: str, target: str) -> None:
+    """Move a file within a disk or a bucket, or from a bucket to the disk."""
+    filesystem, path = open_filesystem(source)
+    if is_url(target):
+        filesystem.mv(path, open_filesystem(target)[1])
+        return
+    Path(target).parent.mkdir(parents=True, exist_ok=True)
+    if is_url(source):
+        filesystem.get_file(path, target)
+    else:
+        shutil.move(path, target)

@@ -79,6 +79,18 @@ class Recording(NamedTuple):
         return bool(self.label or self.ratings)
 
 
+class Person(NamedTuple):
+    """What the folds may know of a recording."""
+
+    key: str
+    speaker: str
+    sex: str = ""
+    session: str = ""
+    sentence: str = ""
+    partition: str = ""
+    has_target: bool = True
+
+
 class Reject(NamedTuple):
     """A row of `rejects.csv`. `reason` is the kind of fault, then optionally `: ` and details."""
 

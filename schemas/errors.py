@@ -1,5 +1,7 @@
 """The errors that are shown as a message rather than a traceback."""
 
+import errno
+
 # The reasons for a recording that lacks a modality altogether.
 NO_STREAM = {"audio": "no sound track", "video": "no picture"}
 
@@ -16,3 +18,11 @@ class BadRecording(EmoshardError):
 
     def __init__(self, reason: str, detail: str = "") -> None:
         super().__init__(f"{reason}: {detail}" if detail else reason)
+
+
+def describe_os_error(error: OSError | MemoryError) -> str:
+    if isinstance(error, MemoryError):
+        return "Out of memory. Use fewer workers, or a larger machine."
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return "The disk is full. Free some space and run again; finished work is kept."
+    return f"{error.filename}: {error.strerror}." if error.filename else f"{error!r}"

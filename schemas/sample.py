@@ -1,7 +1,8 @@
 """The members of a shard sample, and how their bytes become arrays. See docs/format.md."""
 
 import io
-from collections.abc import Mapping
+import zipfile
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -61,9 +62,13 @@ def load_npy(data: bytes) -> Array:
     return array
 
 
-def dump_npz(arrays: Mapping[str, Array]) -> bytes:
+def dump_npz(arrays: Mapping[str, Array] | Iterable[tuple[str, Array]]) -> bytes:
+    """Unlike `numpy.savez`, takes arrays one by one, so that large ones need not all be held."""
     buffer = io.BytesIO()
-    np.savez(buffer, **arrays)
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for name, array in arrays.items() if isinstance(arrays, Mapping) else arrays:
+            with archive.open(f"{name}.npy", "w") as member:
+                np.save(member, array, allow_pickle=False)
     return buffer.getvalue()
 
 

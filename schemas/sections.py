@@ -25,7 +25,9 @@ class Section(BaseModel):
 
 def unknown(kind: str, given: object, allowed: list[str]) -> str:
     """The message for a misspelt name."""
-    guess = "".join(f" (did you mean {name!r}?)" for name in get_close_matches(str(given), allowed, 1))
+    guess = "".join(
+        f" (did you mean {name!r}?)" for name in get_close_matches(str(given), allowed, 1)
+    )
     return f"unknown {kind} {given!r}{guess}; allowed: {', '.join(allowed) or 'none'}"
 
 

@@ -11,7 +11,15 @@ from functools import cached_property
 from pathlib import Path
 
 from ...schemas.errors import EmoshardError
-from ..storage import is_url, open_filesystem, resolve, write_atomically
+from ..storage import (
+    corpus_root,
+    hash_file,
+    is_url,
+    open_filesystem,
+    read_bytes,
+    resolve,
+    write_atomically,
+)
 
 SOUND_SUFFIXES = frozenset(
     {".aac", ".aif", ".aiff", ".flac", ".m4a", ".mp3", ".oga", ".ogg", ".opus", ".wav", ".wma"}
@@ -38,12 +46,11 @@ class CorpusFolder:
 
     def __init__(self, source: str, hash_cache: Path | None = None) -> None:
         self.source = source
-        location = source.rstrip("/") if is_url(source) else os.path.realpath(source)
-        filesystem, path = open_filesystem(location)
+        self.root, self.named_file = corpus_root(source)
+        filesystem, path = open_filesystem(self.root)
         self.exists: bool = filesystem.exists(path)
-        is_file = filesystem.isfile(path)
-        self.root, self.named_file = posixpath.split(location) if is_file else (location, "")
         self._hash_cache = hash_cache
+        self._stamps: dict[str, str] = {}
 
     @cached_property
     def files(self) -> list[str]:
@@ -53,17 +60,11 @@ class CorpusFolder:
         return sorted(_walk(self.root))
 
     def read_bytes(self, path: str) -> bytes:
-        filesystem, location = open_filesystem(resolve(self.root, path))
-        data: bytes = filesystem.cat_file(location)
-        return data
+        return read_bytes(resolve(self.root, path))
 
-    def size(self, path: str) -> int | None:
-        """In bytes, or None if there is no such file."""
-        location = resolve(self.root, path)
-        if not is_url(location):
-            return os.path.getsize(location) if os.path.isfile(location) else None  # noqa: PTH113, PTH202
-        filesystem, key = open_filesystem(location)
-        return int(filesystem.size(key)) if filesystem.isfile(key) else None
+    def size(self, path: str) -> int:
+        """In bytes. A missing file has none."""
+        return int(self._stamp(path).removeprefix("~").partition(" ")[0] or 0)
 
     def only_copy(self, paths: Iterable[str]) -> str:
         """The first of several paths that should all hold the same file."""
@@ -94,7 +95,9 @@ class CorpusFolder:
 
     def remember_hashes(self) -> None:
         if self._hash_cache:
-            settled = {p: seen for p, seen in self._known_hashes.items() if seen[0][0] != "~" and seen[1]}
+            settled = {
+                p: seen for p, seen in self._known_hashes.items() if seen[0][0] != "~" and seen[1]
+            }
             write_atomically(str(self._hash_cache), json.dumps(settled).encode())
 
     @cached_property
@@ -104,13 +107,18 @@ class CorpusFolder:
         return {}
 
     def _stamp(self, path: str) -> str:
-        """Text that changes whenever the file does. It starts with `~` until the file settles."""
+        """The size, then text that changes when the file does. `~` marks an unsettled file."""
+        if path not in self._stamps:
+            self._stamps[path] = self._read_stamp(path)
+        return self._stamps[path]
+
+    def _read_stamp(self, path: str) -> str:
         location = resolve(self.root, path)
         if is_url(location):
             if path in self._bucket_stamps:
                 return self._bucket_stamps[path]
             filesystem, key = open_filesystem(location)
-            return str(filesystem.ukey(key)) if filesystem.isfile(key) else ""
+            return _bucket_stamp(filesystem.info(key)) if filesystem.isfile(key) else ""
         if not os.path.isfile(location):  # noqa: PTH113
             return ""
         stat = os.stat(location)  # noqa: PTH116
@@ -123,16 +131,14 @@ class CorpusFolder:
             return {}
         filesystem, root = open_filesystem(self.root)
         return {
-            name[len(root) + 1 :]: hashlib.sha256(repr(sorted(info.items())).encode()).hexdigest()
+            name[len(root) + 1 :]: _bucket_stamp(info)
             for name, info in filesystem.find(root, detail=True).items()
             if not name.endswith("/")
         }
 
 
-def hash_file(location: str) -> str:
-    filesystem, path = open_filesystem(location)
-    with filesystem.open(path) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _bucket_stamp(info: dict[str, object]) -> str:
+    return f"{info['size']} {hashlib.sha256(repr(sorted(info.items())).encode()).hexdigest()}"
 
 
 def _hash_if_readable(location: str) -> str:

@@ -40,6 +40,11 @@ def origin_s(container: InputContainer) -> float:
     return (container.start_time or 0) / av.time_base
 
 
+def stated_length_s(path: Path) -> float:
+    with open_media(path) as container:
+        return (container.duration or 0) / av.time_base
+
+
 def main_stream(container: InputContainer, kind: str) -> Any:
     """The stream that a player would choose: the default one, then the largest."""
 
@@ -95,4 +100,6 @@ def _check_first_bytes(path: Path) -> None:
     if head.startswith(b"RIFF"):
         stated, size = int.from_bytes(head[4:8], "little"), path.stat().st_size
         if size < stated < _RIFF_SIZE_UNKNOWN:
-            raise BadRecording("truncated or damaged", f"{size:,} of {stated + 8:,} bytes are there")
+            raise BadRecording(
+                "truncated or damaged", f"{size:,} of {stated + 8:,} bytes are there"
+            )

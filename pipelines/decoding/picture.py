@@ -39,7 +39,9 @@ class Screen:
         if coded not in self._placements:
             turn = self._turn * min(self._size / (np.abs(self._turn) @ coded))
             shift = (self._size - 1) / 2 - turn @ (np.array(coded) - 1) / 2
-            self._placements[coded] = np.array([[*turn[0], shift[0]], [*turn[1], shift[1]], [0, 0, 1]])
+            self._placements[coded] = np.array(
+                [[*turn[0], shift[0]], [*turn[1], shift[1]], [0, 0, 1]]
+            )
         return Picture(frame, self._placements[coded], self._size, self._deinterlace)
 
 
@@ -73,7 +75,9 @@ class Picture:
         planes = [self._resample(luma, to_luma, size, self._black, antialias)]
         # Colour is warped at half size, which is all that a 4:2:0 JPEG keeps of it.
         half = ((size[0] + 1) // 2, (size[1] + 1) // 2)
-        sampling = (round(full / part) for full, part in zip(luma.shape, chroma[0].shape, strict=True))
+        sampling = (
+            round(full / part) for full, part in zip(luma.shape, chroma[0].shape, strict=True)
+        )
         to_chroma = to_luma.into_shrunk(*reversed([*sampling])).from_halved()
         for plane in chroma:
             small = self._resample(plane, to_chroma, half, 128, antialias)

@@ -24,5 +24,7 @@ def overrun_s(start_s: float, end_s: float | None, available_s: float) -> float:
     if end_s is None or end_s <= available_s:
         return 0.0
     if not lengths_agree(end_s - start_s, available_s - start_s):
-        raise BadRecording("span runs far past the end", f"to {end_s:.2f} s, of {available_s:.2f} s")
+        raise BadRecording(
+            "span runs far past the end", f"to {end_s:.2f} s, of {available_s:.2f} s"
+        )
     return end_s - available_s

@@ -67,7 +67,7 @@ class Video:
     def pictures(self, numbers: Array) -> Iterator[Picture]:
         """The frames with these ascending numbers."""
         done = 0
-        if not self._reordered_slots:
+        if len(numbers) and not self._reordered_slots:
             for frame in self._decode_only(numbers):
                 yield self._screen.show(frame)
                 done += 1

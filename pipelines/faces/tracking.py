@@ -73,7 +73,9 @@ class Tracker:
 
     def _in_region(self, picture: Picture, face: Square) -> bool:
         low, high = self._corners(picture)
-        return low.real <= face.centre.real <= high.real and low.imag <= face.centre.imag <= high.imag
+        return (
+            low.real <= face.centre.real <= high.real and low.imag <= face.centre.imag <= high.imag
+        )
 
     def _corners(self, picture: Picture) -> tuple[complex, complex]:
         left, top, right, bottom = self._region

@@ -1,0 +1,1 @@
+"""The `shards` stage, which packs store entries into tars, and the check of its output."""

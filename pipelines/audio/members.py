@@ -1,0 +1,61 @@
+"""A sample's sound members."""
+
+import hashlib
+import io
+
+import numpy as np
+import soundfile
+
+from ...schemas.errors import BadRecording
+from ...schemas.quality import AudioQuality, as_fields
+from ...schemas.sample import AUDIO, LOGMEL, RATE_HZ, Array, dump_npy
+from ...schemas.sections import AudioParams
+from ..decoding.sound import Sound
+from ..descriptors import describe
+from ..store import AUDIO_DESCRIPTORS, Entry
+from .logmel import logmel
+
+_FULL_SCALE = 32768
+_SILENT_PEAK = 1e-4
+
+
+class SoundSettings(AudioParams):
+    descriptors: bool
+
+
+def sound_entry(sound: Sound, settings: SoundSettings, *, from_video: bool = False) -> Entry:
+    """Everything is computed from the 16-bit samples, so that it follows from `audio.flac`."""
+    if len(sound.wave) < settings.n_fft:
+        raise BadRecording("shorter than one analysis window", f"{len(sound.wave)} samples")
+    if (peak := max(sound.wave.max(), -sound.wave.min())) < _SILENT_PEAK:
+        raise BadRecording("silent sound" if sound.peak < _SILENT_PEAK else "channels cancel out")
+    # Float sound can pass full scale. Turning it down keeps what clipping would destroy.
+    wave = sound.wave * np.float32(_FULL_SCALE / (max(peak, 1) if sound.peak > 1 else 1))
+    samples = np.rint(wave, out=wave).clip(-_FULL_SCALE, _FULL_SCALE - 1, out=wave).astype(np.int16)
+    wave /= _FULL_SCALE
+    quality = AudioQuality(
+        audio_s=len(wave) / RATE_HZ,
+        audio_rms_db=10 * np.log10(np.einsum("i,i", wave, wave, dtype=float) / len(wave)),
+        audio_peak=sound.peak,
+        audio_clipped=sound.clipped,
+        audio_from_video=from_video,
+        audio_overrun_s=sound.overrun_s,
+        audio_digest=hashlib.sha256(samples.data).hexdigest()[:16],
+    )
+    members = {AUDIO: _flac(samples), LOGMEL: dump_npy(logmel(wave, settings))}
+    if settings.descriptors:
+        members[AUDIO_DESCRIPTORS] = dump_npy(describe(wave))
+    return Entry(as_fields(quality), members)
+
+
+def blank_sound(duration_s: float, params: AudioParams) -> Entry:
+    """What a sample holds in place of sound that it lacks."""
+    silence = np.zeros(max(round(duration_s * RATE_HZ), params.n_fft), np.int16)
+    spectrogram = logmel(silence.astype(np.float32), params)
+    return Entry(as_fields(AudioQuality()), {AUDIO: _flac(silence), LOGMEL: dump_npy(spectrogram)})
+
+
+def _flac(samples: Array) -> bytes:
+    buffer = io.BytesIO()
+    soundfile.write(buffer, samples, RATE_HZ, format="FLAC", subtype="PCM_16")
+    return buffer.getvalue()

@@ -1,0 +1,89 @@
+"""Histograms that come with a corpus, such as SEWA's, in place of our own."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ...schemas.catalog import STEP_S, Source
+from ...schemas.errors import EmoshardError
+from ...schemas.layout import Layout
+from ...schemas.params import CorpusParams
+from ...schemas.sample import bag_arrays, dump_npz, load_npz
+from ...schemas.sections import Section
+from ...schemas.tables import read_recordings
+from ..corpora.supplied_bags import read_counts
+from ..extraction.cut import Cut, Outcome
+from ..extraction.launch import extract_sources
+from ..extraction.table import read_extracted, write_extracted
+from ..extraction.worker import Extracted, FileTask, extract_file
+from ..store import Entry, Store
+
+_MODALITIES = ("audio", "video", "text")
+_COUNTS = "counts.npz"
+
+Supplied = dict[str, dict[str, Extracted]]  # by modality, then by key
+
+
+def fill_store(corpus: str, params: CorpusParams) -> Supplied:
+    sources: dict[str, list[tuple[str, Source, bool]]] = {name: [] for name in _MODALITIES}
+    for recording in read_recordings(Layout(corpus).catalog):
+        for modality, path, sha256 in recording.supplied_bags:
+            sources[modality].append((recording.key, Source(path, sha256=sha256), True))
+    return {
+        name: extract_sources(f"{corpus} {name} bags", params.source, own, store_counts, Section())
+        for name, own in sources.items()
+        if own
+    }
+
+
+def write_supplied(layout: Layout, supplied: Supplied) -> None:
+    for modality, results in supplied.items():
+        write_extracted(_table(layout, modality), results)
+
+
+def read_supplied(layout: Layout) -> Supplied:
+    tables = {modality: _table(layout, modality) for modality in _MODALITIES}
+    return {modality: read_extracted(table) for modality, table in tables.items() if table.exists()}
+
+
+def supplied_words(supplied: Supplied) -> dict[str, int]:
+    """The size of each modality's codebook, on which all its files must agree."""
+    words = {}
+    for modality, results in supplied.items():
+        widths = {r.quality["words"]: key for key, r in results.items() if not r.reason}
+        if len(widths) > 1:
+            found = " but ".join(f"{key} has {width}" for width, key in widths.items())
+            raise EmoshardError(f"The supplied {modality} bags differ in their words: {found}.")
+        if widths:
+            (words[modality],) = widths
+    return words
+
+
+def join_supplied(
+    entries: Mapping[str, Entry], words: Mapping[str, int], steps: int, folds: int
+) -> bytes:
+    """`bags.npz`, the same in every fold. A modality that ends early has empty rows."""
+    blocks = [np.zeros((steps, width), np.uint16) for width in words.values()]
+    for modality, block in zip(words, blocks, strict=True):
+        if modality in entries:
+            counts = load_npz(entries[modality].members[_COUNTS])["counts"][:steps]
+            block[: len(counts)] = counts
+    joined = csr_array(np.hstack(blocks))
+    arrays = (joined.data, joined.indices.astype(np.uint16), joined.indptr)
+    return dump_npz(pair for n in range(folds) for pair in zip(bag_arrays(n), arrays, strict=True))
+
+
+def store_counts(task: FileTask, settings: Section, store: Store) -> list[Extracted]:
+    return extract_file(extract_counts, task, settings, store)
+
+
+def extract_counts(path: Path, _: Path | None, cuts: list[Cut], __: Section) -> Iterator[Outcome]:
+    counts = read_counts(path.read_bytes(), path.name).astype(np.uint16)
+    quality = {"words": counts.shape[1], "bags_s": round((len(counts) - 1) * STEP_S, 6)}
+    yield cuts[0], Entry(quality, {_COUNTS: dump_npz({"counts": counts})})
+
+
+def _table(layout: Layout, modality: str) -> Path:
+    return layout.codebooks / f"supplied_{modality}.parquet"

@@ -1,0 +1,90 @@
+"""The `catalog` stage, which runs on every `dvc repro`."""
+
+import json
+from pathlib import Path
+
+from ...schemas.errors import EmoshardError
+from ...schemas.layout import Layout
+from ...schemas.params import CorpusParams
+from ...schemas.tables import write_catalog
+from ..console import count, say
+from ..corpora import READERS
+from ..corpora.folder import CorpusFolder
+from ..identity import digest
+from ..storage import open_filesystem, write_atomically
+from ..store import Store
+from .build import Catalog, build_catalog
+from .changes import record_sources
+
+_STAGES_NEEDING_SOURCE = ("catalog", "faces", "audio")
+_STAGES_NEEDING_STORE = ("folds", "codebooks", "shards")
+
+
+def run(corpus: str, params: CorpusParams) -> None:
+    layout = Layout(corpus)
+    if params.synthetic and not Path(params.source).exists():
+        from ..demo.corpora import write_corpus
+
+        write_corpus(params.synthetic, Path(params.source))
+    folder = CorpusFolder(params.source, hash_cache=layout.data / ".hashes.json")
+    if not folder.exists:
+        _keep_pulled_catalog(layout, params)
+        return
+    catalog = build_catalog(corpus, params, READERS[params.reader], folder)
+    folder.remember_hashes()
+    write_catalog(layout.catalog, catalog.recordings)
+    summary = catalog.summary.model_dump_json(indent=1)
+    write_atomically(str(layout.catalog / "summary.json"), summary.encode())
+    write_atomically(
+        str(layout.catalog / "made_for.json"), json.dumps(_fingerprints(layout)).encode()
+    )
+    _describe(corpus, params, catalog)
+    record_sources(layout, catalog.hashes)
+
+
+def _keep_pulled_catalog(layout: Layout, params: CorpusParams) -> None:
+    """DVC deletes a stage's outputs before it runs, so stop here if one could not make them."""
+    missing = f"{layout.corpus}: the source {params.source} is not there"
+    made_for = layout.catalog / "made_for.json"
+    if not made_for.exists():
+        raise EmoshardError(
+            f"{missing}. Link your copy of the corpus to that path, or fetch a teammate's "
+            "outputs with `dvc pull`."
+        )
+    before = json.loads(made_for.read_bytes())
+    filesystem, entries = open_filesystem(Store.of_workspace().entries)
+    blocked = _STAGES_NEEDING_SOURCE + (() if filesystem.exists(entries) else _STAGES_NEEDING_STORE)
+    now = _fingerprints(layout)
+    if stale := [stage for stage in blocked if before.get(stage) != now[stage]]:
+        raise EmoshardError(
+            f"{missing}, and {', '.join(stale)} would have to run again: params, emoshard or a "
+            f"library differ from those that made the outputs (see {layout.fingerprints}). Undo "
+            "that change, or link the corpus. Nothing was deleted."
+        )
+    say(f"{missing}, so the existing catalog stands")
+
+
+def _fingerprints(layout: Layout) -> dict[str, str]:
+    return {
+        stage: digest((layout.fingerprints / f"{stage}.json").read_text())
+        for stage in _STAGES_NEEDING_SOURCE + _STAGES_NEEDING_STORE
+    }
+
+
+def _describe(corpus: str, params: CorpusParams, catalog: Catalog) -> None:
+    summary = catalog.summary
+    speakers = {recording.speaker for recording in catalog.recordings}
+    kind = "synthetic recording" if params.synthetic else "recording"
+    say(
+        f"{corpus}: {count(len(catalog.recordings), kind)} of {count(len(speakers), 'speaker')} "
+        f"({', '.join((summary.labels or summary.dimensions)[:12])})"
+    )
+    if summary.left_out:
+        counts = ", ".join(
+            f"{n:,} {label or 'unlabelled'}" for label, n in summary.left_out.items()
+        )
+        say(f"  not in the label set: {counts}")
+    if summary.rejects:
+        first = summary.rejects[0]
+        files = count(len(summary.rejects), "file")
+        say(f"  {files} not used, such as {first.path} ({first.reason})")

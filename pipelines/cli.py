@@ -1,0 +1,99 @@
+"""The `emoshard` command. Each subcommand imports what it needs only when it runs."""
+
+import argparse
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from ..schemas.errors import EmoshardError, describe_os_error
+
+
+def main() -> None:
+    status = run(sys.argv[1:])
+    sys.stdout.flush()
+    sys.stderr.flush()
+    if "apache_beam" in sys.modules:
+        # Beam's threads would hold up a failed run, and unloading it slows a finished one.
+        os._exit(status)
+    sys.exit(status)
+
+
+def run(arguments: list[str]) -> int:
+    """The exit status. A user's mistake ends in a message, not a traceback."""
+    options = _parser().parse_args(arguments)
+    try:
+        options.command(options)
+    except EmoshardError as error:
+        print(f"emoshard: {error}", file=sys.stderr)
+        return 1
+    except (OSError, MemoryError) as error:
+        print(f"emoshard: {describe_os_error(error)}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print(
+            "emoshard: Interrupted. Run again to carry on; finished work is kept.", file=sys.stderr
+        )
+        return 130
+    return 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="emoshard",
+        description="Turns audio-visual emotion corpora into aligned, fold-split WebDataset "
+        "shards. Make a workspace with `emoshard init`, then run `dvc repro` in it.",
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(function: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
+        name = function.__name__.lstrip("_")
+        subparser = commands.add_parser(name, help=function.__doc__, description=function.__doc__)
+        subparser.set_defaults(command=function)
+        return subparser
+
+    init, add = command(_init), command(_add)
+    init.add_argument("folder", type=Path, metavar="DIR")
+    for corpus in (init, add):
+        corpus.add_argument(
+            "--source", required=corpus is add, help="the corpus: a folder, a manifest or a URL"
+        )
+        corpus.add_argument("--reader", help="default: recognised from the files")
+        corpus.add_argument("--name", help="default: the reader's")
+
+    command(_verify).add_argument(
+        "folder", nargs="?", default=".", metavar="DIR", help="a workspace, or a folder of shards"
+    )
+
+    stage = command(_stage)
+    stage.add_argument("name")
+    stage.add_argument("arguments", nargs="*", metavar="CORPUS")
+    return parser
+
+
+def _init(options: argparse.Namespace) -> None:
+    """make a git and DVC workspace; with no source, for the synthetic demo"""
+    from .workspace import init
+
+    init(options.folder, options.source, options.reader, options.name)
+
+
+def _add(options: argparse.Namespace) -> None:
+    """put another corpus in this workspace"""
+    from .workspace import add
+
+    add(Path(), options.source, options.reader, options.name)
+
+
+def _verify(options: argparse.Namespace) -> None:
+    """check shards, index and folds against each other"""
+    from .shards.verify import verify
+
+    verify(options.folder)
+
+
+def _stage(options: argparse.Namespace) -> None:
+    """run one stage, as `dvc repro` does"""
+    from .stages import run_stage
+
+    run_stage(options.name, options.arguments)

@@ -1,0 +1,32 @@
+"""What the terminal shows."""
+
+import sys
+from typing import Any
+
+
+def say(line: str) -> None:
+    print(line, flush=True)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def progress(title: str, total: int, unit: str) -> Any:
+    """A bar with the time left. Work that ends quickly shows none, and a log gets few updates."""
+    from tqdm import tqdm
+
+    in_terminal = sys.stderr.isatty()
+    delay_s, interval_s = (1, 0.2) if in_terminal else (10, 10)
+    line = "{desc}: {percentage:3.0f}% {bar:24} {n}/{total} {unit}s, {remaining} left"
+    return tqdm(
+        desc=title,
+        total=total,
+        unit=unit,
+        bar_format=line if in_terminal else f"{line}\n",
+        leave=False,
+        smoothing=0.05,
+        delay=delay_s,
+        mininterval=interval_s,
+        maxinterval=float("inf"),
+    )

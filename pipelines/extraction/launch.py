@@ -1,0 +1,63 @@
+"""On the launcher: one task a source file, so that each is decoded once however it is cut."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from pydantic import BaseModel
+
+from ...schemas.catalog import Source
+from ..console import count, say
+from ..jobs.job import Fault, Job
+from ..storage import corpus_root, resolve
+from .cut import Cut
+from .worker import Extracted, File, FileTask
+
+Work = Callable[[FileTask, Any, Any], list[Extracted]]
+
+
+def extract_sources(
+    title: str,
+    corpus_source: str,
+    sources: Iterable[tuple[str, Source, bool]],
+    work: Work,
+    settings: BaseModel,
+) -> dict[str, Extracted]:
+    """The result for each of `sources`: a key, what to cut, and whether it is rated."""
+    by_file: dict[Source, dict[str, Cut]] = defaultdict(dict)
+    results = {}
+    for key, source, rated in sources:
+        if source.sha256:
+            whole_file = source._replace(start_s=0, end_s=None, region=None)
+            by_file[whole_file][key] = Cut(source.start_s, source.end_s, source.region, rated)
+        else:
+            results[key] = Extracted(reason="file is missing or unreadable")
+
+    if not by_file:
+        return results
+
+    root = corpus_root(corpus_source)[0]
+    tasks = [_task(root, source, list(cuts.values())) for source, cuts in by_file.items()]
+    with Job(title, unit="file", reads=[root]) as job:
+        outcomes = job.run(work, tasks, settings, weights=[source.size for source in by_file])
+    for cuts, outcome in zip(by_file.values(), outcomes, strict=True):
+        if isinstance(outcome, Fault):
+            results |= dict.fromkeys(cuts, Extracted(reason=outcome.reason, decoded=True))
+        else:
+            results |= zip(cuts, outcome, strict=True)
+
+    decoded = sum(result.decoded for result in results.values())
+    rejected = sum(bool(result.reason) for result in results.values())
+    say(
+        f"{title}: {count(len(results), 'recording')}, {decoded:,} decoded now, "
+        f"{rejected:,} unusable"
+    )
+    return results
+
+
+def _task(root: str, source: Source, cuts: list[Cut]) -> FileTask:
+    companion = None
+    if source.companion_sha256:
+        companion = File(location=resolve(root, source.companion), sha256=source.companion_sha256)
+    file = File(location=resolve(root, source.path), sha256=source.sha256)
+    return FileTask(file=file, companion=companion, cuts=cuts)

@@ -1,0 +1,63 @@
+"""The faces of all the samples that are cut from one video, from one pass over it."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from copy import copy
+from pathlib import Path
+
+import numpy as np
+
+from ...schemas.errors import BadRecording
+from ...schemas.sections import FaceParams
+from ..decoding.lag import lag_s
+from ..decoding.video import Video
+from ..extraction.cut import Cut, Outcome
+from ..extraction.worker import Extracted, FileTask, extract_file
+from ..store import Entry, Store
+from .clip import FaceClip
+from .sampling import Sampling, sample_frames
+
+
+def extract_faces(
+    path: Path, companion: Path | None, cuts: list[Cut], params: FaceParams
+) -> Iterator[Outcome]:
+    """`companion` is the sound file on whose clock the cuts' times are given, if there is one."""
+    video = Video(path, deinterlace=params.deinterlace)
+    shift_s = (lag_s(companion, path) if companion else None) or 0.0
+    samplings: dict[Cut, Sampling] = {}
+    users: dict[int, list[Cut]] = defaultdict(list)
+    for cut in cuts:
+        end_s = None if cut.end_s is None else cut.end_s + shift_s
+        try:
+            samplings[cut] = sample_frames(
+                video, cut.start_s + shift_s, end_s, params, rated=cut.rated
+            )
+        except BadRecording as fault:
+            yield cut, fault
+            continue
+        for number in samplings[cut].tracked.tolist():
+            users[number].append(cut)
+
+    numbers = sorted(users)
+    clips: dict[Cut, FaceClip] = {}
+    for number, picture in zip(numbers, video.pictures(np.array(numbers, int)), strict=False):
+        for cut in users.pop(number):
+            if cut not in clips:
+                clips[cut] = FaceClip(samplings[cut], video.times_s, cut.region, params)
+            # A picture notes the combing that it meets, which must not sway another cut.
+            clips[cut].add(copy(picture))
+            if number == samplings[cut].tracked[-1]:
+                yield cut, _finish(clips.pop(cut), cut, shift_s, params)
+
+
+def _finish(clip: FaceClip, cut: Cut, shift_s: float, params: FaceParams) -> Entry | BadRecording:
+    # A rated recording is used window by window, so the stretches with a face are worth keeping.
+    min_found = 0 if cut.rated else params.min_found
+    try:
+        return clip.finish(min_found=min_found, shift_s=shift_s)
+    except BadRecording as fault:
+        return fault
+
+
+def store_faces(task: FileTask, params: FaceParams, store: Store) -> list[Extracted]:
+    return extract_file(extract_faces, task, params, store)

@@ -1,0 +1,44 @@
+"""Which frames of a video make a sample."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...schemas.errors import BadRecording
+from ...schemas.sample import Array, max_crops
+from ...schemas.sections import FaceParams
+from ..decoding.spans import check_length, overrun_s
+from ..decoding.video import Video
+
+
+@dataclass(frozen=True)
+class Sampling:
+    cropped: Array  # frame numbers; one repeats if it is on screen for several crops
+    tracked: Array  # frame numbers, each once, the cropped ones among them
+    start_s: float
+    length_s: float
+    overrun_s: float
+
+
+def sample_frames(
+    video: Video, start_s: float, end_s: float | None, params: FaceParams, *, rated: bool
+) -> Sampling:
+    overrun = overrun_s(start_s, end_s, video.end_s)
+    first_s, last_s = max(start_s, video.times_s[0]), min(end_s or np.inf, video.end_s)
+    check_length(last_s - start_s)
+    if params.frames == "all":
+        cropped = video.starting_within(first_s, last_s)
+    else:
+        middles = (np.arange(params.frames) + 0.5) / params.frames
+        cropped = video.showing_at(first_s + middles * (last_s - first_s))
+    if last_s <= first_s or not len(cropped):
+        raise BadRecording("no frame in the span")
+    if len(cropped) > (limit := max_crops(params.size)):
+        raise BadRecording(
+            "too many frames", f"{len(cropped):,}; the limit is {limit:,}, so set faces.frames"
+        )
+    tracked = np.unique(cropped)
+    if rated:
+        ticks_s = np.arange(first_s + 0.5 / params.track_hz, last_s, 1 / params.track_hz)
+        tracked = np.union1d(tracked, video.showing_at(ticks_s))
+    return Sampling(cropped, tracked, start_s, last_s - start_s, overrun)

@@ -1,0 +1,117 @@
+"""A long-lived child process, replaced when it dies or hangs.
+
+It is a plain subprocess because Dask's workers may not start `multiprocessing` children.
+"""
+
+import json
+import os
+import selectors
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from typing import Any
+
+_HANG_S = 60.0
+# Every core already has a worker, and one thread keeps floating-point sums in one order.
+_ONE_THREAD = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "OPENCV_FOR_THREADS_NUM": "1",
+    "VECLIB_MAXIMUM_THREADS": "1",
+}
+_CRASHES = {signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGFPE, signal.SIGILL}
+
+
+class Supervisor:
+    def __init__(self, job: bytes) -> None:
+        self._job = job
+        self._hang_s = float(os.environ.get("EMOSHARD_HANG_S") or _HANG_S)
+        self._child: _Child | None = None
+
+    def answer(self, task: bytes) -> dict[str, Any]:
+        """A `result`; a `fault`, which is this task's alone; or an `error`, which ends the job."""
+        try:
+            answer = self._attempt(task)
+        except _Died:
+            # The first death may be the doing of an earlier task, or of chance.
+            try:
+                answer = self._attempt(task)
+            except _Died as died:
+                answer = died.as_answer()
+        return answer
+
+    def close(self) -> None:
+        if self._child:
+            self._child.close()
+            self._child = None
+
+    def _attempt(self, task: bytes) -> dict[str, Any]:
+        self._child = self._child or _Child(self._job)
+        try:
+            return dict(json.loads(self._child.ask(task, self._hang_s)))
+        except TimeoutError:
+            self.close()
+            return {"fault": f"hung the decoder: nothing for {self._hang_s:g} s"}
+        except _Died:
+            self.close()
+            raise
+
+
+class _Died(Exception):
+    def __init__(self, status: int, last_words: str) -> None:
+        self._status, self._last_words = status, last_words
+
+    def as_answer(self) -> dict[str, Any]:
+        if self._status >= 0:
+            return {"error": f"A worker exited with status {self._status}.\n{self._last_words}"}
+        cause = signal.Signals(-self._status)
+        if cause in _CRASHES:
+            return {"fault": f"crashed the decoder: {cause.name}"}
+        return {
+            "error": f"A worker was killed twice ({cause.name}), perhaps for lack of memory. "
+            "Run again, with fewer workers if need be; finished work is kept."
+        }
+
+
+class _Child:
+    def __init__(self, job: bytes) -> None:
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        self._process: Any = subprocess.Popen(
+            # -P keeps a user's own files, such as a numpy.py in the workspace, off the path.
+            [sys.executable, "-P", "-m", f"{__package__}.child"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=self._log,
+            env=os.environ | _ONE_THREAD,
+        )
+        self._selector = selectors.DefaultSelector()
+        self._selector.register(self._process.stdout, selectors.EVENT_READ)
+        self._send(job)
+
+    def ask(self, task: bytes, hang_s: float) -> bytes:
+        self._send(task)
+        answer = bytearray()
+        while not answer.endswith(b"\n"):
+            if not self._selector.select(hang_s):
+                raise TimeoutError
+            if not (chunk := self._process.stdout.read1(1 << 16)):
+                status = self._process.wait()
+                self._log.seek(0)
+                raise _Died(status, self._log.read()[-2000:].decode(errors="replace"))
+            answer += chunk if answer else chunk.lstrip(b"\n")  # empty lines are heartbeats
+        return bytes(answer)
+
+    def close(self) -> None:
+        self._process.kill()
+        with suppress(BrokenPipeError):
+            self._process.communicate()
+        self._selector.close()
+        self._log.close()
+
+    def _send(self, line: bytes) -> None:
+        # A dead child is noticed when its answer does not come.
+        with suppress(BrokenPipeError):
+            self._process.stdin.write(line + b"\n")
+            self._process.stdin.flush()

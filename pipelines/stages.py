@@ -1,0 +1,68 @@
+"""The stages of `dvc.yaml`: the code that each runs, and the params that shape its output."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from importlib import import_module
+
+from ..schemas.errors import EmoshardError
+from ..schemas.params import CorpusParams, load_params
+from ..schemas.sections import unknown
+
+
+@dataclass(frozen=True)
+class Stage:
+    """`function` is called with a corpus's name, its params and any further arguments."""
+
+    module: str
+    params: Callable[[CorpusParams], object]
+    function: str = "run"
+
+
+def _chosen(*names: str) -> Callable[[CorpusParams], object]:
+    return lambda params: params.model_dump(include=set(names))
+
+
+STAGES = {
+    "catalog": Stage(
+        "emoshard.pipelines.catalog.stage", _chosen("reader", "labels", "modalities", "options")
+    ),
+    "folds": Stage("emoshard.pipelines.folds.stage", _chosen("folds")),
+    "faces": Stage("emoshard.pipelines.faces.stage", _chosen("faces")),
+    "audio": Stage(
+        "emoshard.pipelines.audio.stage",
+        lambda params: params.model_dump(include={"audio": True, "bags": {"enabled"}}),
+    ),
+    "codebooks": Stage(
+        "emoshard.pipelines.bags.stage",
+        lambda params: [
+            # These two shape the histograms, not the codebooks.
+            params.bags.model_dump(exclude={"assignments", "window_s"}),
+            params.model_dump(include={"modalities", "incomplete"}),
+        ],
+    ),
+    "shards": Stage(
+        "emoshard.pipelines.shards.stage",
+        _chosen(
+            "faces", "audio", "bags", "folds", "shards", "modalities", "incomplete", "synthetic"
+        ),
+    ),
+    # The fingerprint stage makes one of these for each model, with that model's params.
+    "train": Stage("emoshard.model.training", _chosen()),
+    "evaluate": Stage("emoshard.model.evaluation", _chosen()),
+    "results": Stage("emoshard.model.results", lambda params: params.train.models),
+    "transfer": Stage("emoshard.model.transfer", _chosen()),
+}
+
+
+def run_stage(name: str, arguments: list[str]) -> None:
+    corpora = load_params()
+    if name == "fingerprint":
+        import_module(".fingerprint", __package__).write_fingerprints(corpora)
+        return
+    if name not in STAGES:
+        raise EmoshardError(unknown("stage", name, ["fingerprint", *STAGES]))
+    corpus, *rest = arguments or [""]
+    if corpus not in corpora:
+        raise EmoshardError(unknown("corpus", corpus, list(corpora)))
+    stage = STAGES[name]
+    getattr(import_module(stage.module), stage.function)(corpus, corpora[corpus], *rest)

@@ -1,0 +1,42 @@
+"""The figures that extraction adds to a sample's `json`. See docs/format.md.
+
+The defaults are those of a sample that lacks the modality.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True, kw_only=True)
+class FaceQuality:
+    crops: int = 0
+    video_s: float = 0.0
+    face_found: float = 0.0
+    face_width_px: float = 0.0
+    face_yaw_deg: float = 0.0
+    face_pitch_deg: float = 0.0
+    deinterlaced: bool = False
+    resolution_changed: bool = False
+    video_shift_s: float = 0.0
+    video_overrun_s: float = 0.0
+    video_digest: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class AudioQuality:
+    audio_s: float = 0.0
+    audio_rms_db: float = -120.0
+    audio_peak: float = 0.0
+    audio_clipped: float = 0.0
+    audio_from_video: bool = False
+    audio_overrun_s: float = 0.0
+    audio_digest: str = ""
+
+
+def as_fields(quality: FaceQuality | AudioQuality) -> dict[str, Any]:
+    """The figures as JSON values, each of its declared type."""
+    types = quality.__annotations__
+    return {
+        name: round(float(value), 6) if types[name] is float else types[name](value)
+        for name, value in vars(quality).items()
+    }
