@@ -81,7 +81,7 @@ def _read_sexes(folder: CorpusFolder) -> dict[str, str]:
 
 
 def _refuse_lfs_stub(folder: CorpusFolder, path: str) -> None:
-    is_small = 0 < (folder.size(path) or 0) < _LFS_STUB_MAX_BYTES
+    is_small = 0 < folder.size(path) < _LFS_STUB_MAX_BYTES
     if is_small and folder.read_bytes(path).startswith(_LFS_STUB_START):
         raise EmoshardError(
             f"{path} in {folder.source} is a Git LFS stub, not a recording: a zip download, or a "

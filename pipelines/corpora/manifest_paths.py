@@ -49,9 +49,9 @@ class ManifestPaths:
     def _as_stored(self, path: str) -> str:
         """Cells are composed, but files copied from macOS have their accents decomposed."""
         decomposed = unicodedata.normalize("NFD", path)
-        if decomposed == path or self._folder.size(path) is not None:
+        if decomposed == path or self._folder.size(path):
             return path
-        return path if self._folder.size(decomposed) is None else decomposed
+        return decomposed if self._folder.size(decomposed) else path
 
     @cached_property
     def _outside_folder(self) -> str:
