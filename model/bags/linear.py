@@ -1,0 +1,110 @@
+"""The linear baseline: an SVM or SVR for each modality, early fusion and late fusion.
+
+Its answer is early fusion's. Late fusion is fitted on the validation split, which therefore
+cannot choose between the two.
+"""
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.sparse import csr_array
+from scipy.special import log_softmax, softmax
+
+from ...schemas.index import Index
+from ...schemas.sample import Array
+from ..card import Card, Fitted, Predictor, Weights
+from ..job import Job, targets_of
+from ..shards import Sample
+from .calibration import Calibration
+from .dimension import Dimension
+from .splits import Split, modality_columns, read_bags, read_splits
+from .support_vectors import Affine, search_svm, search_svr
+
+EARLY, LATE = "early fusion", "late fusion"
+
+
+def train_fold(job: Job) -> Fitted:
+    train, val = read_splits(job)
+    fitted = Fitted({}, {})
+    for name in job.card.index.dimensions:
+        _fit_regressors(job, Dimension(name, job, train, val), fitted)
+    if not job.card.index.dimensions:
+        _fit_classifiers(job, train, val, fitted)
+    return fitted
+
+
+def restore(card: Card, fold: int, weights: Weights) -> Predictor:
+    views = list(_views(card.index, fold))
+    parts = [*views, LATE] if EARLY in views else views
+
+    def classify(bags: csr_array) -> dict[str, Array]:
+        return {part: softmax(Affine(**weights[part])(bags)[0]) for part in parts}
+
+    def rate(bags: csr_array, dimension: str) -> dict[str, Array]:
+        tracks = {}
+        for view in views:
+            calibration = Calibration.model_validate(card.choices[fold][f"{dimension}, {view}"])
+            tracks[view] = calibration.apply(Affine(**weights[f"{dimension}, {view}"])(bags))
+        if LATE in parts:
+            single = np.stack([tracks[view] for view in views if view != EARLY], axis=1)
+            tracks[LATE] = Affine(**weights[f"{dimension}, {LATE}"])(single)
+        return tracks
+
+    def predict(sample: Sample) -> dict[str, Array]:
+        bags = read_bags(sample, card.index, fold)
+        if not card.index.dimensions:
+            return classify(bags)
+        tracks = [rate(bags, dimension) for dimension in card.index.dimensions]
+        return {part: np.stack([of[part] for of in tracks], axis=1) for part in parts}
+
+    return predict
+
+
+def _views(index: Index, fold: int) -> dict[str, Array]:
+    """The columns that each SVM or SVR is given."""
+    single = modality_columns(index, fold)
+    return {EARLY: np.concatenate(list(single.values())), **single} if len(single) > 1 else single
+
+
+def _fit_classifiers(job: Job, train: Split, val: Split, fitted: Fitted) -> None:
+    classes, svms = len(job.card.index.labels), {}
+    for view, columns in _views(job.card.index, job.fold).items():
+        svms[view], complexity = search_svm(train, val, columns, classes, job.params.linear)
+        fitted.choices[view] = {"complexity": complexity}
+        fitted.weights[view] = vars(_blend([svms[view]], val))
+    if svms.pop(EARLY, None):
+        fitted.weights[LATE] = vars(_blend(list(svms.values()), val))
+
+
+def _blend(svms: list[Affine], val: Split) -> Affine:
+    """The weighted sum whose softmax fits validation best. It also makes scores probabilities."""
+    scores, labels = np.stack([svm(val.bags) for svm in svms], axis=2), targets_of(val.examples)
+
+    def cross_entropy(shares: Array) -> float:
+        return -float(log_softmax(scores @ shares, axis=1)[np.arange(len(labels)), labels].mean())
+
+    shares = minimize(cross_entropy, np.ones(len(svms)), bounds=[(0.01, 20)] * len(svms)).x
+    weights, biases = [svm.weight for svm in svms], [svm.bias for svm in svms]
+    return Affine(np.tensordot(shares, weights, 1), np.tensordot(shares, biases, 1))
+
+
+def _fit_regressors(job: Job, dimension: Dimension, fitted: Fitted) -> None:
+    tracks = {}
+    for view, columns in _views(job.card.index, job.fold).items():
+        svr = search_svr(dimension, columns, job.params.linear)
+        raw = svr.affine(dimension.val.bags)
+        calibration = dimension.calibrate(raw, svr.delay_s)
+        tracks[view] = np.concatenate(dimension.tracks(raw, calibration))
+        piece = f"{dimension.name}, {view}"
+        fitted.weights[piece] = vars(svr.affine)
+        fitted.choices[piece] = {"complexity": svr.complexity, "epsilon": svr.epsilon}
+        fitted.choices[piece] |= calibration.model_dump()
+    if tracks.pop(EARLY, None) is not None:
+        late = _regress(list(tracks.values()), np.concatenate(dimension.val_tracks))
+        fitted.weights[f"{dimension.name}, {LATE}"] = vars(late)
+
+
+def _regress(tracks: list[Array], ratings: Array) -> Affine:
+    rated = ~np.isnan(ratings)
+    inputs = np.stack([*tracks, np.ones(len(ratings))], axis=1)
+    solution, *_ = np.linalg.lstsq(inputs[rated], ratings[rated], rcond=None)
+    return Affine(solution[:-1], solution[-1:])

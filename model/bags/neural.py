@@ -1,0 +1,141 @@
+"""Training and running TriFusion and the DNN: a network a dimension, or one for the classes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import cast
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from scipy.special import softmax
+from torch import Tensor
+from torch.nn.functional import cross_entropy, mse_loss
+
+from ...schemas.sample import Array
+from ...schemas.train_params import BagNetworkParams, Normalisation
+from ..card import Card, Fitted, Predictor, Weights
+from ..hardware import device, load_weights, to_array, weights_of
+from ..job import Job, targets_of
+from ..metrics import expected_accuracy
+from ..shards import Sample
+from ..trainer import Task, Trained, fit
+from .calibration import Calibration
+from .dimension import Dimension
+from .networks import BagNetwork
+from .splits import Split, modality_columns, read_bags, read_splits
+from .support_vectors import search_svr
+
+CLASSES = "classes"
+
+_ROWS_AT_ONCE = 2048
+
+
+@dataclass(frozen=True)
+class _Problem:
+    name: str
+    bags: csr_array
+    targets: Array
+    error: Callable[[Tensor, Tensor], Tensor]
+    validate: Callable[[BagNetwork], float]
+
+
+def train_fold(job: Job) -> Fitted:
+    train, val = read_splits(job)
+    fitted = Fitted({}, {})
+    for name in job.card.index.dimensions:
+        _fit_regressor(job, Dimension(name, job, train, val), fitted)
+    if not job.card.index.dimensions:
+        _fit_classifier(job, train, val, fitted)
+    return fitted
+
+
+def restore(card: Card, fold: int, weights: Weights) -> Predictor:
+    choices, networks = card.choices[fold], {}
+    for name, chosen in choices.items():
+        networks[name] = _build(card, fold, cast(Normalisation, chosen["normalisation"]))
+        load_weights(networks[name], weights[name])
+
+    def predict(sample: Sample) -> dict[str, Array]:
+        bags = read_bags(sample, card.index, fold)
+        if not card.index.dimensions:
+            return {card.model: softmax(_run(networks[CLASSES], bags)[0])}
+        tracks = [
+            Calibration.model_validate(choices[name]).apply(_run(networks[name], bags)[:, 0])
+            for name in card.index.dimensions
+        ]
+        return {card.model: np.stack(tracks, axis=1)}
+
+    return predict
+
+
+def _fit_classifier(job: Job, train: Split, val: Split, fitted: Fitted) -> None:
+    def validate(network: BagNetwork) -> float:
+        return expected_accuracy(targets_of(val.examples), softmax(_run(network, val.bags), axis=1))
+
+    labels = targets_of(train.examples)
+    _fit_best(job, _Problem(CLASSES, train.bags, labels, cross_entropy, validate), fitted)
+
+
+def _fit_regressor(job: Job, dimension: Dimension, fitted: Fitted) -> None:
+    # The delay belongs to the raters, not to a model, so a quick linear one can find it.
+    every_word = np.arange(dimension.train.bags.shape[1])
+    delay_s = search_svr(dimension, every_word, job.params.linear).delay_s
+    rows, ratings = dimension.examples(delay_s)
+
+    def raw(network: BagNetwork) -> Array:
+        return _run(network, dimension.val.bags)[:, 0]
+
+    def validate(network: BagNetwork) -> float:
+        return dimension.score(raw(network), Calibration(delay_s=delay_s))
+
+    bags = dimension.train.bags[rows]
+    network = _fit_best(
+        job, _Problem(dimension.name, bags, ratings[:, None], mse_loss, validate), fitted
+    )
+    fitted.choices[dimension.name] |= dimension.calibrate(raw(network), delay_s).model_dump()
+
+
+def _fit_best(job: Job, problem: _Problem, fitted: Fitted) -> BagNetwork:
+    """Train with each input normalisation, and keep the best."""
+    tried = {each: _fit(job, problem, each) for each in _params(job.card).normalisations}
+    normalisation, best = max(tried.items(), key=lambda item: item[1].score)
+    fitted.weights[problem.name] = weights_of(best.network)
+    fitted.choices[problem.name] = {"normalisation": normalisation, "epoch": best.epoch}
+    return best.network
+
+
+def _fit(job: Job, problem: _Problem, normalisation: Normalisation) -> Trained[BagNetwork]:
+    params = _params(job.card)
+
+    def build() -> BagNetwork:
+        network = _build(job.card, job.fold, normalisation)
+        network.measure(problem.bags)
+        return network
+
+    def make_batch(rows: list[int], _: np.random.Generator) -> tuple[Tensor, Tensor]:
+        return torch.from_numpy(problem.bags[rows].toarray()), torch.tensor(problem.targets[rows])
+
+    def loss(network: BagNetwork, output: Tensor, target: Tensor) -> Tensor:
+        return problem.error(output, target) + params.l2 * network.squared_weights()
+
+    name, examples = f"{problem.name}/{normalisation}", len(problem.targets)
+    return fit(Task(name, params, build, examples, make_batch, loss, problem.validate), job)
+
+
+def _params(card: Card) -> BagNetworkParams:
+    return card.params.trifusion if card.model == "trifusion" else card.params.dnn
+
+
+def _build(card: Card, fold: int, normalisation: Normalisation) -> BagNetwork:
+    branches = list(modality_columns(card.index, fold).values())
+    if card.model == "dnn":
+        branches = [np.concatenate(branches)]
+    outputs = 1 if card.index.dimensions else len(card.index.labels)
+    return BagNetwork(branches, outputs, normalisation, _params(card))
+
+
+@torch.no_grad()
+def _run(network: BagNetwork, bags: csr_array) -> Array:
+    starts = range(0, bags.shape[0], _ROWS_AT_ONCE)
+    blocks = (torch.from_numpy(bags[start : start + _ROWS_AT_ONCE].toarray()) for start in starts)
+    return np.concatenate([to_array(network(block.to(device()))) for block in blocks])

@@ -1,0 +1,40 @@
+"""A split's bags in memory, a row for each clip or for each step of each rated recording."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array, vstack
+
+from ...schemas.index import Index
+from ...schemas.sample import BAGS, STREAM_MODALITIES, Array
+from ..job import Example, Job
+from ..members import decode_bags
+from ..shards import Sample
+
+
+@dataclass(frozen=True)
+class Split:
+    bags: csr_array  # rows x words
+    examples: list[Example]  # whose rows follow one another
+
+
+def read_splits(job: Job) -> tuple[Split, Split]:
+    """The training and validation splits."""
+
+    def read(examples: list[Example]) -> Split:
+        samples = (job.shards.read(example.row, [BAGS]) for example in examples)
+        bags = [read_bags(sample, job.card.index, job.fold) for sample in samples]
+        return Split(vstack(bags, format="csr"), examples)
+
+    return read(job.train), read(job.val)
+
+
+def read_bags(sample: Sample, index: Index, fold: int) -> csr_array:
+    return decode_bags(sample[BAGS], fold, sum(index.folds[fold].words.values()))
+
+
+def modality_columns(index: Index, fold: int) -> dict[str, Array]:
+    """The columns that hold each modality's words."""
+    words = index.folds[fold].words
+    modalities = np.repeat([STREAM_MODALITIES[stream] for stream in words], list(words.values()))
+    return {str(name): np.flatnonzero(modalities == name) for name in dict.fromkeys(modalities)}

@@ -1,0 +1,100 @@
+"""A trained model on disk. The folder holds all that predicting needs, and no pickle.
+
+model.json              the card
+fold_0.safetensors ...  each fold's weights
+codebooks/fold_0.npz    for a model that reads bags
+curves/                 dvclive's record of each network's training
+"""
+
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel, ValidationError
+
+from ..schemas.errors import EmoshardError
+from ..schemas.index import Index
+from ..schemas.sample import Array
+from ..schemas.train_params import ModelName, TrainParams
+from .shards import Sample
+
+FORMAT_VERSION = 1
+
+# Both are grouped by the piece of the model that they belong to, such as `speech` or `arousal`.
+Weights = dict[str, dict[str, Array]]
+Choices = dict[str, dict[str, int | float | str]]
+
+# A sample's class probabilities, or its ratings as steps x dimensions. The first entry is the
+# model's answer. Any others are those of its parts, such as one modality alone.
+Predictor = Callable[[Sample], dict[str, Array]]
+
+
+class Fitted(NamedTuple):
+    weights: Weights
+    choices: Choices  # what was chosen on validation data
+
+
+class Card(BaseModel):
+    format_version: int = FORMAT_VERSION
+    model: ModelName
+    skipped: str = ""  # why there are no weights
+    members: list[str] = []  # those of a sample that the model reads
+    settings: dict[str, Any]  # the part of the `train` params that shaped it
+    choices: list[Choices] = []  # by fold
+    index: Index  # of the shards that it was trained on
+
+    @property
+    def params(self) -> TrainParams:
+        return TrainParams.model_validate(self.settings)
+
+    def write(self, folder: Path) -> None:
+        (folder / "model.json").write_text(self.model_dump_json(indent=2) + "\n", "utf-8")
+
+
+def read_card(folder: Path) -> Card:
+    path = folder / "model.json"
+    try:
+        fields = json.loads(path.read_bytes())
+        if fields["format_version"] > FORMAT_VERSION:
+            raise EmoshardError(f"{path} has format {fields['format_version']}: upgrade emoshard.")
+        return Card.model_validate(fields)
+    except (FileNotFoundError, NotADirectoryError):
+        raise EmoshardError(
+            f"No model in {folder}. `dvc repro train` leaves each in data/<corpus>/models/<model>."
+        ) from None
+    except (ValidationError, ValueError, KeyError, TypeError) as error:
+        raise EmoshardError(f"{path} is not an emoshard model: {error}") from None
+
+
+def write_weights(folder: Path, fold: int, weights: Weights) -> None:
+    from safetensors.numpy import save
+
+    flat = {
+        f"{piece}/{name}": array.copy(order="C")
+        for piece, arrays in weights.items()
+        for name, array in arrays.items()
+    }
+    _weights_path(folder, fold).write_bytes(save(flat))
+
+
+def read_weights(folder: Path, fold: int) -> Weights:
+    from safetensors import SafetensorError
+    from safetensors.numpy import load_file
+
+    path = _weights_path(folder, fold)
+    try:
+        flat = load_file(path)
+    except (FileNotFoundError, SafetensorError) as error:
+        raise EmoshardError(
+            f"Cannot read {path} ({error}). Run `dvc pull` or train anew."
+        ) from None
+    weights: Weights = {}
+    for key, array in flat.items():
+        piece, name = key.rsplit("/", 1)
+        weights.setdefault(piece, {})[name] = array
+    return weights
+
+
+def _weights_path(folder: Path, fold: int) -> Path:
+    return folder / f"fold_{fold}.safetensors"

@@ -1,0 +1,139 @@
+"""The `evaluate` stage: score a trained model on each fold's test split."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from tqdm import tqdm
+
+from ..schemas.catalog import STEP_S
+from ..schemas.errors import EmoshardError
+from ..schemas.index import Index
+from ..schemas.layout import Layout
+from ..schemas.params import CorpusParams
+from ..schemas.sample import Array
+from .card import read_card
+from .job import Example, read_examples, targets_of
+from .kinds import model_name
+from .metrics import class_scores, confusion, corpus_ccc
+from .places import Places
+from .predict import Model
+from .scorecard import DIGITS, Scorecard
+from .shards import Shards
+
+
+@dataclass(frozen=True)
+class Tested:
+    fold: int
+    examples: list[Example]
+    outputs: dict[str, list[Array]]  # by part of the model, its answer first; then by example
+
+
+def run(corpus: str, params: CorpusParams, model: str = "") -> None:
+    for line in evaluate_model(Places(corpus, model_name(model))).summary():
+        print(f"{corpus}, {model}: {line}")
+
+
+def evaluate_model(places: Places) -> Scorecard:
+    """Write the model's metrics and predictions."""
+    card, shards = read_card(places.trained), Shards(Layout(places.corpus).shards)
+    index = shards.index
+    if card.index != index:
+        raise EmoshardError(
+            f"{places.trained} was trained on other shards, and may have seen these test samples. "
+            "Run `dvc repro train`."
+        )
+    folds = [] if card.skipped else range(len(index.folds))
+    splits = [read_examples(shards, fold, "test") for fold in folds]
+    if any(splits):
+        tested = [
+            apply_model(Model(places.trained, fold), shards, examples)
+            for fold, examples in enumerate(splits)
+        ]
+        scorecard = Scorecard.from_folds([_score(each, index) for each in tested], index)
+        catalogued = sum(fold.catalogued["test"] for fold in index.folds)
+        scorecard.coverage = round(sum(map(len, splits)) / catalogued, DIGITS)
+        scorecard.protocol = str(index.protocol)
+        scorecard.shuffled_labels = card.params.shuffle_labels or None
+        scorecard.notes = [note for each in tested for note in _notes(each, index)]
+        table = pa.concat_tables(_table(each, index) for each in tested if each.examples)
+    else:
+        why = card.skipped or "no test sample has a label or a rating"
+        scorecard, table = Scorecard(notes=[f"skipped, as {why}"]), pa.table({"key": []})
+    scorecard.write(places.metrics)
+    places.predictions.parent.mkdir(parents=True, exist_ok=True)
+    places.predictions.unlink(missing_ok=True)  # It may be a link into DVC's cache.
+    pq.write_table(table, places.predictions)
+    return scorecard
+
+
+def apply_model(model: Model, shards: Shards, examples: list[Example]) -> Tested:
+    outputs: dict[str, list[Array]] = {}
+    for row, _ in tqdm(examples, f"fold {model.fold}", leave=False, delay=1, disable=None):
+        for part, output in model.predict_parts(shards.read(row, model.members)).items():
+            outputs.setdefault(part, []).append(output)
+    return Tested(model.fold, examples, outputs)
+
+
+def score_clips(examples: list[Example], probabilities: Array) -> dict[str, float]:
+    predicted, classes = probabilities.argmax(axis=1), probabilities.shape[1]
+    return class_scores(confusion(targets_of(examples), predicted, classes))
+
+
+def _score(tested: Tested, index: Index) -> dict[str, dict[str, float]]:
+    def score(outputs: list[Array]) -> dict[str, float]:
+        if not index.dimensions:
+            return score_clips(tested.examples, np.stack(outputs))
+        return {
+            name: corpus_ccc(
+                [example.target[:, column] for example in tested.examples],
+                [output[:, column] for output in outputs],
+                joined=index.ccc == "joined",
+            )
+            for column, name in enumerate(index.dimensions)
+        }
+
+    return {part: score(outputs) for part, outputs in tested.outputs.items()}
+
+
+def _notes(tested: Tested, index: Index) -> list[str]:
+    """Whatever makes this fold's scores mean less than they seem to."""
+    fold, examples = tested.fold, tested.examples
+    if not examples:
+        return [f"fold {fold} has no test sample to score, and is left out"]
+    if not index.dimensions:
+        seen = {example.row.label for example in examples}
+        missing = ", ".join(label for label in index.labels if label not in seen)
+        note = f"fold {fold} has no test clip of {missing}; UAR and F1 are over the other classes"
+        return [note] if missing else []
+    ratings = np.concatenate([example.target for example in examples])
+    return [
+        f"fold {fold}'s test ratings of {name} do not vary, so its CCC is 0"
+        for name, track in zip(index.dimensions, ratings.T, strict=True)
+        if len(np.unique(track[~np.isnan(track)])) < 2
+    ]
+
+
+def _table(tested: Tested, index: Index) -> pa.Table:
+    answers, *_ = tested.outputs.values()
+    rows = [example.row for example in tested.examples]
+    repeats = [len(answer) if index.dimensions else 1 for answer in answers]
+    columns = {
+        "fold": np.full(sum(repeats), tested.fold),
+        "key": np.repeat([row.key for row in rows], repeats),
+        "speaker": np.repeat([row.speaker for row in rows], repeats),
+    }
+    predicted = np.vstack(answers).astype(np.float32)
+    if index.dimensions:
+        columns["time_s"] = np.concatenate([np.arange(count) * STEP_S for count in repeats]).round(
+            1
+        )
+        ratings = np.vstack([example.target for example in tested.examples])
+        for column, name in enumerate(index.dimensions):
+            columns |= {name: ratings[:, column], f"{name}_predicted": predicted[:, column]}
+    else:
+        columns["label"] = np.array([row.label for row in rows])
+        columns["predicted"] = np.array(index.labels)[predicted.argmax(axis=1)]
+        columns |= {f"p_{label}": predicted[:, at] for at, label in enumerate(index.labels)}
+    return pa.table(columns)

@@ -1,0 +1,155 @@
+"""Batches from shards, for anyone's own training code.
+
+from emoshard.model.loader import ShardLoader
+
+for batch in ShardLoader("data/demo/shards", fold=0, role="train", members=["faces.jpg"]):
+    print(batch["faces"].shape, batch["label"])
+"""
+
+import io
+import json
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import soundfile
+import torch
+from torch.utils.data import DataLoader, Dataset
+
+from ..schemas.errors import EmoshardError
+from ..schemas.index import Role
+from ..schemas.sample import (
+    AUDIO,
+    BAGS,
+    FACES,
+    JSON,
+    LOGMEL,
+    RATINGS,
+    TRACK,
+    Array,
+    load_npy,
+    load_npz,
+)
+from ..schemas.sections import unknown
+from .members import decode_bags, decode_faces, decode_ratings
+from .ranks import Rank, plan_batches
+from .shards import Row, Sample, Shards
+
+Batch = dict[str, Any]
+
+
+class ShardLoader:
+    """One split of a folder of shards, given as a path or a URL.
+
+    Only `members` are read and decoded; by default, all are. Each pass over the `train` role is
+    a new epoch in a new order, which depends on `seed` and the epoch alone. Other roles come in
+    shard order, each sample once. Under `torchrun`, ranks get different samples and the same
+    number of batches. docs/training.md says what a batch holds.
+    """
+
+    def __init__(
+        self,
+        shards: str | os.PathLike[str],
+        fold: int,
+        role: Role,
+        *,
+        members: Sequence[str] | None = None,
+        batch_size: int = 8,
+        workers: int = 0,
+        seed: int = 0,
+    ) -> None:
+        source = Shards(shards)
+        self.index = source.index
+        members = self.index.members if members is None else members
+        for member in members:
+            if member not in self.index.members:
+                raise EmoshardError(f"{shards}: {unknown('member', member, self.index.members)}")
+        if batch_size < 1:
+            raise EmoshardError(f"batch_size must be at least 1, not {batch_size}.")
+        self._batches = _Batches(source, source.rows(fold, role), fold, tuple(members))
+        self._shuffled = role == "train"
+        self._batch_size, self._workers, self._seed = batch_size, workers, seed
+        self._epoch = 0
+
+    def set_epoch(self, epoch: int) -> None:
+        """Make the next pass that epoch's, as when resuming."""
+        self._epoch = epoch
+
+    def __len__(self) -> int:
+        return len(self._plan())
+
+    def __iter__(self) -> Iterator[Batch]:
+        plan = self._plan()
+        self._epoch += 1
+        return iter(
+            DataLoader(self._batches, batch_size=None, sampler=plan, num_workers=self._workers)
+        )
+
+    def _plan(self) -> list[list[int]]:
+        shuffle = np.random.default_rng([self._seed, self._epoch]) if self._shuffled else None
+        return plan_batches(len(self._batches.rows), self._batch_size, _rank(), shuffle)
+
+
+def _rank() -> Rank:
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        return Rank(torch.distributed.get_rank(), torch.distributed.get_world_size())
+    return Rank.from_environment()
+
+
+@dataclass(frozen=True)
+class _Batches(Dataset[Batch]):
+    """A whole batch for each list of positions in `rows`."""
+
+    shards: Shards
+    rows: list[Row]
+    fold: int
+    members: tuple[str, ...]
+
+    def __getitem__(self, positions: list[int]) -> Batch:
+        if not positions:
+            return {name: values[:0] for name, values in self[[0]].items()}
+        rows = [self.rows[position] for position in positions]
+        samples = [self.shards.read(row, self.members) for row in rows]
+        labels = self.shards.index.labels
+        batch: Batch = {
+            "key": [row.key for row in rows],
+            "speaker": [row.speaker for row in rows],
+            "label": torch.tensor([labels.index(row.label) if row.label else -1 for row in rows]),
+        }
+        if JSON in self.members:
+            batch[JSON] = [json.loads(sample[JSON]) for sample in samples]
+        arrays = [self._decode(row, sample) for row, sample in zip(rows, samples, strict=True)]
+        for name in arrays[0]:
+            batch[name] = _stack([of[name] for of in arrays], np.nan if name == "ratings" else 0)
+            batch[f"{name}_length"] = torch.tensor([len(of[name]) for of in arrays])
+        return batch
+
+    def _decode(self, row: Row, sample: Sample) -> dict[str, Array]:
+        """Arrays whose first axis is time."""
+        index = self.shards.index
+        arrays = {}
+        if FACES in sample:
+            arrays["faces"] = decode_faces(sample[FACES], index.params.faces.size, row.crops)
+        if TRACK in sample:
+            arrays |= load_npz(sample[TRACK])
+        if AUDIO in sample:
+            arrays["audio"], _ = soundfile.read(io.BytesIO(sample[AUDIO]), dtype="float32")
+        if LOGMEL in sample:
+            arrays["logmel"] = load_npy(sample[LOGMEL]).T.astype(np.float32)
+        if BAGS in sample:
+            words = sum(index.folds[self.fold].words.values())
+            arrays["bags"] = decode_bags(sample[BAGS], self.fold, words).toarray()
+        if RATINGS in sample:
+            arrays["ratings"] = decode_ratings(sample[RATINGS], index.dimensions)
+        return arrays
+
+
+def _stack(arrays: list[Array], padding: float) -> torch.Tensor:
+    longest = max(map(len, arrays))
+    stacked = np.empty((len(arrays), longest, *arrays[0].shape[1:]), arrays[0].dtype)
+    for slot, array in zip(stacked, arrays, strict=True):
+        slot[: len(array)] = array
+        slot[len(array) :] = padding
+    return torch.from_numpy(stacked)

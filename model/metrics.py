@@ -1,0 +1,51 @@
+"""Scores of predicted classes and of predicted ratings."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..schemas.sample import Array
+
+
+def confusion(labels: Array, predicted: Array, classes: int) -> Array:
+    """Counts with a row for each true class and a column for each predicted one."""
+    cells = np.asarray(labels) * classes + predicted
+    return np.bincount(cells, minlength=classes * classes).reshape(classes, classes)
+
+
+def class_scores(counts: Array) -> dict[str, float]:
+    """From a confusion matrix. Recall and F1 are averaged over the classes that truly occur."""
+    hits, true, predicted = np.diag(counts), counts.sum(axis=1), counts.sum(axis=0)
+    occurs = true > 0
+    return {
+        "accuracy": float(hits.sum() / true.sum()),
+        "uar": float(np.mean(hits[occurs] / true[occurs])),
+        "macro_f1": float(np.mean(2 * hits[occurs] / (true + predicted)[occurs])),
+    }
+
+
+def expected_accuracy(labels: Array, probabilities: Array) -> float:
+    """The mean probability of the true class.
+
+    It ranks checkpoints: on a few speakers plain accuracy is coarse and full of ties, while
+    cross-entropy favours whichever early epoch was least sure of itself.
+    """
+    return float(np.mean(probabilities[np.arange(len(labels)), labels]))
+
+
+def ccc(ratings: Array, predicted: Array) -> float:
+    """Lin's concordance over the rated steps. It is 0 if either side is constant."""
+    rated = ~np.isnan(ratings)
+    x, y = ratings[rated].astype(float), predicted[rated].astype(float)
+    if not x.size or np.ptp(x) == 0 or np.ptp(y) == 0:
+        return 0.0
+    covariance = np.mean((x - x.mean()) * (y - y.mean()))
+    return float(2 * covariance / (x.var() + y.var() + (x.mean() - y.mean()) ** 2))
+
+
+def corpus_ccc(ratings: Sequence[Array], predicted: Sequence[Array], *, joined: bool) -> float:
+    """Over all recordings joined, as for SEWA, or averaged over recordings, as for RECOLA."""
+    if joined:
+        return ccc(np.concatenate(ratings), np.concatenate(predicted))
+    scores = [ccc(x, y) for x, y in zip(ratings, predicted, strict=True) if not np.isnan(x).all()]
+    return float(np.mean(scores)) if scores else 0.0

@@ -1,0 +1,76 @@
+"""A sample as the two branches see it, on time steps that line up."""
+
+import json
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from ...schemas.index import PreparationParams
+from ...schemas.sample import FACES, JSON, LOGMEL, TRACK, Array, load_npz
+from ...schemas.train_params import MsfcaParams
+from ..hardware import device, mixed_precision
+from ..members import decode_faces
+from ..shards import Sample
+from .faces import FaceEncoder, to_images
+from .speech import Spectrogram, SpeechEncoder, cell_centres
+
+
+@dataclass(frozen=True)
+class Clip:
+    """A modality is None if it was not read, or if the recording lacks it."""
+
+    spectrogram: Spectrogram | None
+    crops: Array | None
+    crop_times_s: Tensor
+
+    @classmethod
+    def decode(cls, sample: Sample, prepared: PreparationParams, params: MsfcaParams) -> Self:
+        has = json.loads(sample[JSON])
+        spectrogram, crops, times_s = None, None, torch.zeros(0)
+        if LOGMEL in sample and has["has_audio"]:
+            spectrogram = Spectrogram.decode(sample[LOGMEL], prepared.audio)
+        if FACES in sample and has["has_video"]:
+            times_s = torch.from_numpy(load_npz(sample[TRACK])["time"]).float()
+            size, needed = prepared.faces.size, params.faces.size
+            crops = decode_faces(sample[FACES], size, len(times_s), at_least=needed)
+        return cls(spectrogram, crops, times_s)
+
+    def step_times_s(self, steps: int) -> Tensor:
+        """Spread evenly over the speech, or without any, over the crops."""
+        if self.spectrogram:
+            start_s, end_s = self.spectrogram.start_s, self.spectrogram.end_s
+        else:
+            start_s, end_s = self.crop_times_s[[0, -1]].tolist()
+        return start_s + (end_s - start_s) * cell_centres(steps)
+
+    @torch.no_grad()
+    def encode(self, encoder: SpeechEncoder | FaceEncoder, steps: int) -> Tensor:
+        """Steps x features, in main memory. A modality that is missing gives zeros."""
+        if isinstance(encoder, SpeechEncoder) and self.spectrogram:
+            return _encode_speech(encoder, self.spectrogram, self.step_times_s(steps))
+        if isinstance(encoder, FaceEncoder) and self.crops is not None:
+            gaps_s = self.step_times_s(steps)[:, None] - self.crop_times_s
+            return _encode_faces(encoder, self.crops, gaps_s.abs().argmin(dim=1))
+        return torch.zeros(steps, encoder.width)
+
+
+def _encode_speech(encoder: SpeechEncoder, spectrogram: Spectrogram, times_s: Tensor) -> Tensor:
+    """Each step is a weighted mean of the feature columns near it, from every window."""
+    windows, centres_s = spectrogram.covering_windows(encoder.params)
+    with mixed_precision():
+        columns = encoder.features(windows.to(device())).float().cpu()
+    window_s, per_window = encoder.params.window_s, columns.shape[1]
+    column_times_s = centres_s[:, None] + window_s * (cell_centres(per_window) - 0.5)
+    speech_s = spectrogram.end_s - spectrogram.start_s
+    spacing_s = max(window_s / per_window, speech_s / len(times_s))
+    distances = (times_s[:, None] - column_times_s.flatten()) / spacing_s
+    return torch.softmax(-2 * distances**2, dim=1) @ columns.flatten(0, 1)
+
+
+def _encode_faces(encoder: FaceEncoder, crops: Array, nearest: Tensor) -> Tensor:
+    used, positions = nearest.unique(return_inverse=True)
+    images = to_images(crops[used.numpy()], encoder.params.size)
+    with mixed_precision():
+        return encoder.features(images.to(device())).float().cpu()[positions]

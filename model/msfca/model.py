@@ -1,0 +1,154 @@
+"""Training and running MSFCA: each branch on its own, then fusion on their frozen features."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ...schemas.errors import EmoshardError
+from ...schemas.sample import FACES, JSON, LOGMEL, TRACK, Array
+from ..card import Card, Fitted, Predictor, Weights
+from ..hardware import device, load_weights, to_array, weights_of
+from ..job import Example, Job, targets_of
+from ..metrics import expected_accuracy
+from ..shards import Sample
+from ..trainer import Task, Trained, fit
+from .clip import Clip
+from .faces import FaceEncoder, jitter, to_images
+from .fusion import Fusion
+from .speech import SpeechEncoder
+
+Encoder = SpeechEncoder | FaceEncoder
+
+_ENCODERS: dict[str, type[Encoder]] = {"speech": SpeechEncoder, "faces": FaceEncoder}
+_MEMBERS = {"speech": [JSON, LOGMEL], "faces": [JSON, FACES, TRACK]}
+
+_cross_entropy = partial(nn.functional.cross_entropy, label_smoothing=0.1)
+
+
+def train_fold(job: Job) -> Fitted:
+    branches = {name: _fit_branch(job, name) for name in _branches(job.card)}
+    fitted = Fitted(
+        {name: weights_of(branch.network) for name, branch in branches.items()},
+        {name: {"epoch": branch.epoch} for name, branch in branches.items()},
+    )
+    if len(branches) > 1:
+        fusion = _fit_fusion(job, [branch.network for branch in branches.values()])
+        fitted.weights["fusion"] = weights_of(fusion.network)
+        fitted.choices["fusion"] = {"epoch": fusion.epoch, "sparsity": fusion.network.sparsity()}
+    return fitted
+
+
+def restore(card: Card, fold: int, weights: Weights) -> Predictor:
+    params, classes = card.params.msfca, len(card.index.labels)
+    encoders = {name: _ENCODERS[name](params, classes) for name in _branches(card)}
+    networks: dict[str, Encoder | Fusion] = dict(encoders)
+    if len(encoders) > 1:
+        networks["fusion"] = _build_fusion(card, list(encoders.values()))
+    for name, network in networks.items():
+        load_weights(network, weights[name])
+
+    def predict(sample: Sample) -> dict[str, Array]:
+        clip = Clip.decode({name: sample[name] for name in card.members}, card.index.params, params)
+        steps = {name: clip.encode(each, params.steps)[None] for name, each in encoders.items()}
+        parts = {name: _branch_probabilities(encoders[name], steps[name])[0] for name in encoders}
+        if "fusion" in networks:
+            return {"fusion": _probabilities(networks["fusion"], *steps.values())[0], **parts}
+        return parts
+
+    return predict
+
+
+def _branches(card: Card) -> list[str]:
+    return [name for name, members in _MEMBERS.items() if set(members) <= set(card.members)]
+
+
+def _fit_branch(job: Job, name: str) -> Trained[Encoder]:
+    params = job.params.msfca
+    train, val = _having(job, job.train, name), _having(job, job.val, name)
+    read = partial(_read, job, _MEMBERS[name])
+
+    def build() -> Encoder:
+        encoder = _ENCODERS[name](params, len(job.card.index.labels))
+        encoder.start()
+        return encoder
+
+    def augment(clip: Clip, rng: np.random.Generator) -> Tensor:
+        if clip.spectrogram:
+            return clip.spectrogram.random_window(params.speech, rng)
+        assert clip.crops is not None
+        return jitter(to_images(rng.choice(clip.crops, params.faces.crops), params.faces.size), rng)
+
+    def make_batch(positions: list[int], rng: np.random.Generator) -> tuple[Tensor, Tensor]:
+        examples = [train[position] for position in positions]
+        inputs = torch.stack([augment(read(example), rng) for example in examples])
+        return inputs, torch.from_numpy(targets_of(examples))
+
+    def validate(encoder: Encoder) -> float:
+        steps = torch.stack([read(example).encode(encoder, params.steps) for example in val])
+        return expected_accuracy(targets_of(val), _branch_probabilities(encoder, steps))
+
+    def loss(_: Encoder, scores: Tensor, labels: Tensor) -> Tensor:
+        return _cross_entropy(scores, labels)
+
+    schedule = params.speech if name == "speech" else params.faces
+    task = Task(name, schedule, build, len(train), make_batch, loss, validate, reads_shards=True)
+    return fit(task, job)
+
+
+def _fit_fusion(job: Job, encoders: list[Encoder]) -> Trained[Fusion]:
+    params = job.params.msfca
+
+    def encode(examples: list[Example]) -> list[Tensor]:
+        clips = (_read(job, job.card.members, example) for example in examples)
+        pairs = [[clip.encode(encoder, params.steps) for encoder in encoders] for clip in clips]
+        return [torch.stack(modality) for modality in zip(*pairs, strict=True)]
+
+    train, val = encode(job.train), encode(job.val)
+    labels = torch.from_numpy(targets_of(job.train))
+
+    def make_batch(positions: list[int], _: np.random.Generator) -> tuple[Tensor, ...]:
+        return tuple(tensor[positions] for tensor in (*train, labels))
+
+    def loss(fusion: Fusion, scores: Tensor, labels: Tensor) -> Tensor:
+        return _cross_entropy(scores, labels) + fusion.penalty()
+
+    def validate(fusion: Fusion) -> float:
+        return expected_accuracy(targets_of(job.val), _probabilities(fusion, *val))
+
+    build = partial(_build_fusion, job.card, encoders)
+    return fit(Task("fusion", params.fusion, build, len(labels), make_batch, loss, validate), job)
+
+
+def _build_fusion(card: Card, encoders: list[Encoder]) -> Fusion:
+    speech, faces = encoders
+    return Fusion(speech.width, faces.width, len(card.index.labels), card.params.msfca)
+
+
+def _having(job: Job, examples: list[Example], branch: str) -> list[Example]:
+    """Those whose recordings have the branch's modality."""
+    modality = "audio" if branch == "speech" else "video"
+    having = [example for example in examples if getattr(example.row, f"has_{modality}")]
+    if not having:
+        raise EmoshardError(
+            f"Fold {job.fold} has no {modality} in its training or its validation split. "
+            f"Take {modality} out of train.msfca.modalities."
+        )
+    return having
+
+
+def _read(job: Job, members: list[str], example: Example) -> Clip:
+    sample = job.shards.read(example.row, members)
+    return Clip.decode(sample, job.card.index.params, job.params.msfca)
+
+
+def _branch_probabilities(encoder: Encoder, steps: Tensor) -> Array:
+    """One branch's own class probabilities, from clips x steps x features."""
+    return _probabilities(encoder.head, steps.mean(dim=1))
+
+
+@torch.no_grad()
+def _probabilities(network: Callable[..., Tensor], *inputs: Tensor) -> Array:
+    return to_array(network(*(tensor.to(device()) for tensor in inputs)).softmax(dim=-1))

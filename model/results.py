@@ -1,0 +1,104 @@
+"""The `results` stage: a corpus's `results.html`, and its figures as files for `dvc plots`."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+
+from ..schemas.catalog import STEP_S, make_key
+from ..schemas.errors import EmoshardError
+from ..schemas.index import Index, read_index
+from ..schemas.layout import Layout
+from ..schemas.page import render
+from ..schemas.params import CorpusParams
+from .card import Card, read_card
+from .curves import Curves
+from .figures import confusion_figure, curves_figure
+from .metrics import confusion
+from .places import Places
+from .scorecard import Scorecard
+
+_RECORDINGS_DRAWN = 2
+
+
+@dataclass(frozen=True)
+class _Result:
+    card: Card
+    scorecard: Scorecard
+    # SVG by file name.
+    test_figures: dict[str, str]
+    training_figures: dict[str, str]
+
+
+def run(corpus: str, params: CorpusParams) -> None:
+    layout = Layout(corpus)
+    index = read_index(str(layout.shards))
+    results = [_read_result(Places(corpus, model), index) for model in params.train.models]
+
+    plots = layout.reports / "plots"
+    shutil.rmtree(plots, ignore_errors=True)
+    plots.mkdir(parents=True)
+    for result in results:
+        for name, figure in (result.test_figures | result.training_figures).items():
+            (plots / f"{result.card.model}-{make_key(name)}.svg").write_text(figure, "utf-8")
+
+    page = layout.reports / "results.html"
+    template = Path(__file__).parent / "templates" / "results.html"
+    page.unlink(missing_ok=True)  # It may be a link into DVC's cache.
+    page.write_text(render(template, index=index, results=results), "utf-8")
+    print(f"{corpus}: the results are in {page}")
+
+
+def _read_result(places: Places, index: Index) -> _Result:
+    if not places.metrics.exists():
+        raise EmoshardError(
+            f"No {places.metrics}. A corpus's train.models can only narrow the top-level list: "
+            f"see that {places.model} is in that too, and run `dvc repro`."
+        )
+    card, scorecard = read_card(places.trained), Scorecard.read(places.metrics)
+    if not scorecard.scores:
+        return _Result(card, scorecard, {}, {})
+    caveat = " (synthetic)" * index.synthetic
+    caveat += " (speaker-dependent)" * (not index.protocol.speaker_independent)
+    caveat += " (shuffled labels)" * card.params.shuffle_labels
+    draw = _rating_figures if index.dimensions else _confusion_figures
+    return _Result(card, scorecard, draw(places, index, caveat), _training_figures(places, caveat))
+
+
+def _confusion_figures(places: Places, index: Index, caveat: str) -> dict[str, str]:
+    columns = pq.ParquetFile(places.predictions).read(["label", "predicted"]).to_pydict()
+    true, predicted = (np.array(list(map(index.labels.index, of))) for of in columns.values())
+    counts = confusion(true, predicted, len(index.labels))
+    return {"confusion": confusion_figure(f"Test clips of all folds{caveat}", index.labels, counts)}
+
+
+def _rating_figures(places: Places, index: Index, caveat: str) -> dict[str, str]:
+    table = pq.ParquetFile(places.predictions).read()
+    keys, folds = table["key"].to_numpy(), table["fold"].to_numpy()
+    figures = {}
+    for key in list(dict.fromkeys(keys))[:_RECORDINGS_DRAWN]:
+        rows = (keys == key) & (folds == folds[keys == key][0])
+        for name in index.dimensions:
+            curves = {
+                "rated": table[name].to_numpy()[rows],
+                "predicted": table[f"{name}_predicted"].to_numpy()[rows],
+            }
+            figures[f"{name}-{key}"] = curves_figure(
+                f"{name} of {key}{caveat}", curves, x_name="seconds", x_first=0, x_step=STEP_S
+            )
+    return figures
+
+
+def _training_figures(places: Places, caveat: str) -> dict[str, str]:
+    return {
+        f"training-{network}": curves_figure(
+            f"Validation score: {network}{caveat}",
+            {fold.replace("_", " "): np.array(scores) for fold, scores in folds.items()},
+            x_name="epoch",
+            x_first=1,
+            x_step=1,
+        )
+        for network, folds in Curves(places.trained).read_validation().items()
+    }

@@ -1,0 +1,127 @@
+"""The `train` stage: train one model on every fold of a corpus."""
+
+import hashlib
+import shutil
+import time
+from collections.abc import Mapping
+
+import numpy as np
+
+from ..schemas.errors import EmoshardError
+from ..schemas.index import Role, codebook_url
+from ..schemas.layout import Layout
+from ..schemas.params import CorpusParams
+from ..schemas.sample import BAGS
+from ..schemas.train_params import ModelName, TrainParams
+from .card import Card, Fitted, write_weights
+from .curves import Curves
+from .job import Example, Job, read_examples, shuffle_targets
+from .kinds import import_kind, members_read, model_name, why_skipped
+from .places import Places
+from .ranks import Rank
+from .shards import Shards
+
+
+def run(corpus: str, params: CorpusParams, model: str = "") -> None:
+    Training(corpus, model_name(model), params.train).run()
+
+
+class Training:
+    """Under `torchrun` every rank runs this, and only the first prints and writes."""
+
+    def __init__(self, corpus: str, model: ModelName, params: TrainParams) -> None:
+        self._places, self._params = Places(corpus, model), params
+        self._shards = Shards(Layout(corpus).shards)
+        self._rank = Rank.from_environment()
+        self._curves = Curves(self._places.trained)
+        index = self._shards.index
+        self._card = Card(
+            model=model,
+            skipped=why_skipped(model, index, params),
+            members=members_read(model, index, params),
+            settings=params.settings_of(model),
+            index=index,
+        )
+
+    def run(self) -> None:
+        card, folder = self._card, self._places.trained
+        kind = None if card.skipped else import_kind(card.model)
+        jobs = [self._job(fold) for fold in range(len(card.index.folds))] if kind else []
+        if self._rank.leads:
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir(parents=True)
+        if kind is None:
+            self._say(f"skipped, as {card.skipped}")
+        else:
+            for job in jobs:
+                started = time.monotonic()
+                self._keep(job.fold, kind.train_fold(job))
+                self._say(f"trained on fold {job.fold} in {time.monotonic() - started:.0f} s")
+        if self._rank.leads:
+            card.write(folder)
+            shutil.rmtree(self._places.checkpoints, ignore_errors=True)
+
+    def _job(self, fold: int) -> Job:
+        train, val = self._examples(fold, "train"), self._examples(fold, "val")
+        self._check_classes(fold, train)
+        return Job(
+            card=self._card,
+            shards=self._shards,
+            fold=fold,
+            params=self._params,
+            train=train,
+            val=val,
+            checkpoints=self._places.checkpoints,
+            run=self._digest(),
+            log=self._log,
+            say=self._say,
+            rank=self._rank,
+        )
+
+    def _examples(self, fold: int, role: Role) -> list[Example]:
+        examples = read_examples(self._shards, fold, role)
+        if not examples:
+            raise EmoshardError(
+                f"Fold {fold} of {self._places.corpus} has no labelled or rated {role} sample. "
+                f"See {Layout(self._places.corpus).rejects}, or choose other folds."
+            )
+        if self._params.shuffle_labels:
+            rng = np.random.default_rng([self._params.seed, fold, len(examples)])
+            return shuffle_targets(examples, rng)
+        return examples
+
+    def _check_classes(self, fold: int, train: list[Example]) -> None:
+        if self._card.index.dimensions:
+            return
+        seen = {example.row.label for example in train}
+        if len(seen) < 2:
+            raise EmoshardError(
+                f"Fold {fold} of {self._places.corpus} has only one class to train on. "
+                "Choose other folds."
+            )
+        if missing := [label for label in self._card.index.labels if label not in seen]:
+            self._say(f"fold {fold} has no training clip of {', '.join(missing)}")
+
+    def _digest(self) -> str:
+        """Of the shards, the params and, through the fingerprint, the code."""
+        fingerprint = self._places.fingerprint
+        code = fingerprint.read_bytes() if fingerprint.exists() else b""
+        return hashlib.sha256(self._card.model_dump_json().encode() + code).hexdigest()
+
+    def _keep(self, fold: int, fitted: Fitted) -> None:
+        self._card.choices.append(fitted.choices)
+        if not self._rank.leads:
+            return
+        write_weights(self._places.trained, fold, fitted.weights)
+        if BAGS in self._card.members:
+            codebooks = self._places.trained / codebook_url(fold)
+            codebooks.parent.mkdir(exist_ok=True)
+            codebooks.write_bytes(self._shards.codebooks(fold))
+
+    def _log(self, network: str, epoch: int, figures: Mapping[str, float]) -> None:
+        if self._rank.leads:
+            self._curves.log(network, epoch, figures)
+
+    def _say(self, line: str) -> None:
+        if self._rank.leads:
+            print(f"{self._places.corpus}, {self._places.model}: {line}", flush=True)
