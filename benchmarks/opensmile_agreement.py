@@ -2,7 +2,7 @@
 
 openSMILE is not a dependency, and its licence forbids commercial use. Install it apart:
 
-    pip install --target build/opensmile opensmile "numpy<2"
+    pip install --target build/opensmile --constraint requirements.lock opensmile
     PYTHONPATH=build/opensmile python benchmarks/opensmile_agreement.py CORPUS
 """
 
@@ -55,8 +55,8 @@ Extractor = Callable[[Array], Array]
 def load_opensmile() -> Extractor:
     try:
         import opensmile
-    except ImportError:
-        raise SystemExit(__doc__) from None
+    except ImportError as error:
+        raise SystemExit(f"{error}\n\n{__doc__}") from None
     with warnings.catch_warnings(action="ignore"):  # that a later feature set exists
         smile = opensmile.Smile("eGeMAPSv01b", opensmile.FeatureLevel.LowLevelDescriptors)
     columns = [smile.feature_names.index(THEIR_NAMES[name]) for name in NAMES]
