@@ -82,6 +82,17 @@ stages:
         - data/${key}/shards
         - data/${key}/rejects.csv
 
+  report:
+    foreach: ${corpora}
+    do:
+      cmd: emoshard stage report ${key}
+      deps:
+        - data/fingerprints/${key}/report.json
+        - data/${key}/shards
+        - data/${key}/rejects.csv
+      outs:
+        - reports/${key}/index.html
+
   train:
     matrix: &models
       corpus: ${corpora}

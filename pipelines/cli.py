@@ -65,6 +65,36 @@ def _parser() -> argparse.ArgumentParser:
         "folder", nargs="?", default=".", metavar="DIR", help="a workspace, or a folder of shards"
     )
 
+    download = command(_download)
+    download.add_argument("corpus")
+    download.add_argument(
+        "folder", nargs="?", type=Path, metavar="DIR", default="ravdess", help="default: ravdess"
+    )
+    parts = ["audio-speech", "audio-song", "video-speech", "video-song"]
+    download.add_argument(
+        "--parts", nargs="+", choices=parts, default=parts[:1], help="default: audio-speech"
+    )
+    download.add_argument(
+        "--actors", nargs="+", type=int, default=[], help="of video; default: all"
+    )
+    download.add_argument("--server", default="https://zenodo.org", help="a mirror of Zenodo")
+
+    show = command(_show)
+    show.add_argument("key")
+    show.add_argument("--corpus", help="needed if several have the key")
+    show.add_argument("--video", action="store_true", help="an MP4 with sound, not a PNG")
+
+    predict = command(_predict)
+    predict.add_argument("model", type=Path, help="a folder such as data/demo/models/msfca")
+    predict.add_argument("files", nargs="+", type=Path, metavar="FILE")
+    predict.add_argument("--fold", type=int, default=0, help="whose weights to use; default: 0")
+    predict.add_argument("--audio", type=Path, help="the sound, if it is in a file of its own")
+    predict.add_argument("--text", default="", help="what is said")
+    predict.add_argument("--transcript", type=Path, help="what is said when: start;end;text rows")
+    predict.add_argument("--turns", type=Path, help="when the person speaks: start;end rows")
+
+    command(_store).add_argument("--free", choices=["unused", "all"], help="delete these entries")
+
     stage = command(_stage)
     stage.add_argument("name")
     stage.add_argument("arguments", nargs="*", metavar="CORPUS")
@@ -90,6 +120,42 @@ def _verify(options: argparse.Namespace) -> None:
     from .shards.verify import verify
 
     verify(options.folder)
+
+
+def _download(options: argparse.Namespace) -> None:
+    """fetch RAVDESS, or say where to get another corpus"""
+    from .download import download
+
+    download(options.corpus, options.folder, options.parts, options.actors, options.server)
+
+
+def _show(options: argparse.Namespace) -> None:
+    """draw one sample, with its landmarks"""
+    from .report.show import show
+
+    show(options.key, options.corpus, video=options.video)
+
+
+def _predict(options: argparse.Namespace) -> None:
+    """run a trained model on new recordings"""
+    from .predict import predict
+
+    predict(
+        options.model,
+        options.files,
+        fold=options.fold,
+        sound=options.audio,
+        text=options.text,
+        transcript=options.transcript,
+        turns=options.turns,
+    )
+
+
+def _store(options: argparse.Namespace) -> None:
+    """show or free the space that remembered work takes"""
+    from .store_usage import show_store
+
+    show_store(options.free)
 
 
 def _stage(options: argparse.Namespace) -> None:

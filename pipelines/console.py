@@ -1,11 +1,31 @@
 """What the terminal shows."""
 
+import os
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 
 def say(line: str) -> None:
     print(line, flush=True)
+
+
+def warn(line: str) -> None:
+    print(line, file=sys.stderr)
+
+
+@contextmanager
+def native_output_hidden() -> Iterator[None]:
+    """LiteRT announces itself on the process's standard error, and has no switch for that."""
+    saved, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, 2)
+    try:
+        yield
+    finally:
+        os.dup2(saved, 2)
+        os.close(saved)
+        os.close(nowhere)
 
 
 def count(number: int, noun: str) -> str:

@@ -7,6 +7,7 @@ from ..schemas.catalog import STEP_S, Recording, Reject
 from ..schemas.errors import NO_STREAM
 from ..schemas.layout import Layout
 from ..schemas.params import CorpusParams
+from ..schemas.quality import sample_length_s
 from ..schemas.tables import read_recordings
 from .catalog.summary import Summary
 from .decoding.spans import lengths_agree
@@ -15,7 +16,6 @@ from .extraction.worker import Extracted
 from .folds.file import Roles, read_folds
 
 _STAGES = {"video": "faces", "audio": "audio"}
-_LENGTH_FIELDS = ("video_s", "audio_s", "bags_s")
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,7 @@ class Sample:
 
     @property
     def duration_s(self) -> float:
-        qualities = (part.quality for part in self.parts.values())
-        return float(max(q.get(field, 0) for q in qualities for field in _LENGTH_FIELDS))
+        return sample_length_s(part.quality for part in self.parts.values())
 
 
 @dataclass(frozen=True)

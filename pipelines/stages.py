@@ -51,6 +51,7 @@ STAGES = {
     "evaluate": Stage("emoshard.model.evaluation", _chosen()),
     "results": Stage("emoshard.model.results", lambda params: params.train.models),
     "transfer": Stage("emoshard.model.transfer", _chosen()),
+    "report": Stage("emoshard.pipelines.report.stage", _chosen()),
 }
 
 

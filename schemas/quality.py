@@ -3,6 +3,7 @@
 The defaults are those of a sample that lacks the modality.
 """
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,3 +41,10 @@ def as_fields(quality: FaceQuality | AudioQuality) -> dict[str, Any]:
         name: round(float(value), 6) if types[name] is float else types[name](value)
         for name, value in vars(quality).items()
     }
+
+
+def sample_length_s(qualities: Iterable[Mapping[str, Any]]) -> float:
+    """That of the longest of a sample's picture, sound and supplied bags."""
+    return float(
+        max(q.get(name, 0) for q in qualities for name in ("video_s", "audio_s", "bags_s"))
+    )

@@ -11,7 +11,7 @@ import numpy as np
 import soundfile
 
 from ...schemas.catalog import STEP_S, Phrase
-from .encoding import write_video
+from ..encoding import write_video
 from .face import Expression, Head
 from .performance import Speaker, film
 from .voice import RATE_HZ, Syllable, Tone, speak

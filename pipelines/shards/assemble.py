@@ -9,6 +9,7 @@ import numpy as np
 
 from ...schemas.catalog import Phrase
 from ...schemas.index import PreparationParams
+from ...schemas.quality import AudioQuality, FaceQuality, as_fields
 from ...schemas.sample import (
     AUDIO,
     BAGS,
@@ -58,7 +59,8 @@ def assemble(
     codebooks: Mapping[int, FoldCodebooks],
 ) -> dict[str, bytes]:
     """`entries` has the usable modalities. Any other that the corpus has is filled with blanks."""
-    fields, duration_s = dict(facts.fields), facts.fields["duration_s"]
+    fields = facts.fields | as_fields(FaceQuality()) | as_fields(AudioQuality())
+    duration_s = fields["duration_s"]
     made: dict[str, bytes] = {}
     for modality, names in MEDIA_MEMBERS.items():
         in_corpus = names[0] in recipe.members

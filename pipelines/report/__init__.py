@@ -1,0 +1,1 @@
+"""Looking at shards: the `report` stage and `emoshard show`."""

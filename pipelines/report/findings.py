@@ -1,0 +1,113 @@
+"""What `samples.parquet` says about whether a corpus is fit to train on."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...schemas.index import Index
+from ..folds.leaks import Leak, find_leaks
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Flaw:
+    """A way for a sample to be usable but doubtful. `degree` is at least 1 if it is."""
+
+    name: str
+    degree: Callable[[Row], float]
+
+
+FLAWS = (
+    Flaw("a modality is blank", lambda r: 10 * bool(r["missing"])),
+    Flaw(
+        "face lost in 10% of frames or more", lambda r: r["has_video"] * (1 - r["face_found"]) / 0.1
+    ),
+    Flaw("head turned 30° or more", lambda r: max(r["face_yaw_deg"], r["face_pitch_deg"]) / 30),
+    Flaw("face region under 80 px", lambda r: r["has_video"] and 80 / r["face_width_px"]),
+    Flaw("sound clipped in 0.1% of samples or more", lambda r: min(r["audio_clipped"] / 0.001, 9)),
+    Flaw("sound nearly silent, under -65 dB", lambda r: r["has_audio"] * r["audio_rms_db"] / -65),
+    Flaw("span ran past the end", lambda r: max(r["audio_overrun_s"], r["video_overrun_s"]) / 0.1),
+    Flaw("resolution changed", lambda r: r["resolution_changed"]),
+)
+
+
+@dataclass(frozen=True)
+class Duplicate:
+    what: str
+    keys: list[str]
+    crossings: list[Leak]
+
+
+@dataclass(frozen=True)
+class Histogram:
+    title: str
+    counts: list[int]
+    low: float
+    median: float
+    high: float
+
+
+def flaw_degrees(rows: Sequence[Row]) -> np.ndarray[Any, Any]:
+    """Samples x `FLAWS`."""
+    return np.array([[flaw.degree(row) for flaw in FLAWS] for row in rows], float)
+
+
+def find_duplicates(rows: Iterable[Row], index: Index) -> list[Duplicate]:
+    """Samples with the very same sound or crops. Those that cross a split come first."""
+    groups: dict[tuple[str, str], list[Row]] = defaultdict(list)
+    for row in rows:
+        for what, field in (("sound", "audio_digest"), ("picture", "video_digest")):
+            if row[field]:
+                groups[what, row[field]].append(row)
+    found: dict[tuple[str, ...], Duplicate] = {}
+    for (what, _), group in groups.items():
+        if len(group) > 1:
+            keys = tuple(sorted(row["key"] for row in group))
+            crossings = find_leaks(("it", index.shardlist[row["shard"]].roles) for row in group)
+            found[keys] = Duplicate(
+                "sound and picture" if keys in found else what, [*keys], crossings
+            )
+    return sorted(found.values(), key=lambda duplicate: (not duplicate.crossings, duplicate.keys))
+
+
+def count_by_fold(rows: Iterable[Row], index: Index) -> list[dict[str, Any]]:
+    """For each fold, the samples and speakers in each role, and the classes that a role lacks."""
+    cells = Counter((row["shard"], row["speaker"], row["label"]) for row in rows)
+    folds = []
+    for fold in range(len(index.folds)):
+        samples: Counter[str] = Counter()
+        speakers, labels = defaultdict(set), defaultdict(set)
+        for (shard, speaker, label), number in cells.items():
+            role = index.shardlist[shard].roles[fold]
+            samples[role] += number
+            speakers[role].add(speaker)
+            labels[role].add(label)
+        lacking = {
+            role: absent
+            for role in ("train", "val", "test")
+            if (absent := sorted(set(index.labels) - labels[role]))
+        }
+        folds.append({"samples": samples, "speakers": speakers, "lacking": lacking})
+    return folds
+
+
+def histograms(rows: Sequence[Row]) -> list[Histogram]:
+    seen = [row for row in rows if row["has_video"]]
+    heard = [row for row in rows if row["has_audio"]]
+    series = {
+        "Duration, s": [row["duration_s"] for row in rows],
+        "Frames with a face, %": [100 * row["face_found"] for row in seen],
+        "Mean yaw, degrees": [row["face_yaw_deg"] for row in seen],
+        "Mean pitch, degrees": [row["face_pitch_deg"] for row in seen],
+        "Face region in the source, px": [row["face_width_px"] for row in seen],
+        "Sound level, dB": [row["audio_rms_db"] for row in heard],
+    }
+    return [
+        Histogram(title, np.histogram(values, 24)[0].tolist(), *np.quantile(values, [0, 0.5, 1]))
+        for title, values in series.items()
+        if values
+    ]

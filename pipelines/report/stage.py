@@ -1,0 +1,98 @@
+"""The `report` stage: one page that answers "can I train on this?"."""
+
+import base64
+from collections import Counter, defaultdict
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from ...model.shards import Shards
+from ...schemas.layout import Layout
+from ...schemas.page import render
+from ...schemas.params import CorpusParams
+from ...schemas.sample import FACES, LOGMEL, TRACK, Array
+from ..console import say
+from ..folds.dealing import shuffled
+from ..folds.leaks import find_leaks
+from ..storage import write_atomically
+from ..tables import read_table
+from .drawing import draw_crops, draw_spectrogram, evenly
+from .findings import FLAWS, Row, count_by_fold, find_duplicates, flaw_degrees, histograms
+
+_GALLERY_SAMPLES = 8  # of the worst, and as many at random
+_THUMB_PX, _THUMBS, _SPECTROGRAM_PX = 96, 8, 224
+
+
+def run(corpus: str, params: CorpusParams) -> None:
+    layout = Layout(corpus)
+    shards = Shards(layout.shards)
+    index, rows = shards.index, shards.table().to_pylist()
+    degrees = flaw_degrees(rows)
+    flawed = degrees >= 1
+    worst = np.argsort(-degrees.max(axis=1), kind="stable")[:_GALLERY_SAMPLES].tolist()
+    numbers = {row["key"]: number for number, row in enumerate(rows) if number not in worst}
+    random = [numbers[key] for key in shuffled(numbers, 0)[:_GALLERY_SAMPLES]]
+
+    def gallery(chosen: list[int]) -> list[dict[str, Any]]:
+        return [
+            rows[number]
+            | {"flaws": [flaw.name for flaw, has in zip(FLAWS, flawed[number], strict=True) if has]}
+            | {"picture": _thumbnail(shards, number)}
+            for number in chosen
+        ]
+
+    page = render(
+        Path(__file__).with_name("report.html"),
+        index=index,
+        sample_count=len(rows),
+        hours=sum(row["duration_s"] for row in rows) / 3600,
+        labels=Counter(row["label"] for row in rows),
+        speakers=_speakers(rows),
+        folds=count_by_fold(rows, index),
+        leaks=find_leaks((row["speaker"], index.shardlist[row["shard"]].roles) for row in rows),
+        duplicates=find_duplicates(rows, index),
+        flaws={flaw.name: int(n) for flaw, n in zip(FLAWS, flawed.sum(axis=0), strict=True)},
+        histograms=histograms(rows),
+        rejects=_rejects(layout.rejects),
+        worst=gallery(worst),
+        random=gallery(random),
+    )
+    write_atomically(str(layout.reports / "index.html"), page.encode())
+    say(f"{corpus}: the data report is {layout.reports / 'index.html'}")
+
+
+def _speakers(rows: list[Row]) -> dict[tuple[str, str], Counter[str]]:
+    """Each speaker and their sex, with their samples by label."""
+    speakers: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
+    for row in rows:
+        speakers[row["speaker"], row["sex"]][row["label"]] += 1
+    return dict(sorted(speakers.items(), key=lambda item: (len(item[0][0]), item[0])))
+
+
+def _rejects(path: Path) -> dict[str, list[tuple[str, str, str]]]:
+    """Key, path and details, by kind of reason."""
+    kinds = defaultdict(list)
+    for row in read_table(path.read_bytes(), str(path), ["key", "path", "reason"]):
+        kind, _, details = row["reason"].partition(": ")
+        kinds[kind].append((row["key"], row["path"], details))
+    return dict(sorted(kinds.items(), key=lambda item: -len(item[1])))
+
+
+def _thumbnail(shards: Shards, number: int) -> str:
+    """A few crops beside the spectrogram, as a data URL."""
+    members = [name for name in (FACES, TRACK, LOGMEL) if name in shards.index.members]
+    sample = shards.read(shards.all_rows[number], members)
+    parts: list[Array] = []
+    if FACES in sample:
+        crops = evenly(draw_crops(sample, shards.index.params.faces.size, landmarks=False), _THUMBS)
+        parts += [
+            cv2.resize(crop, (_THUMB_PX,) * 2, interpolation=cv2.INTER_AREA) for crop in crops
+        ]
+    if LOGMEL in sample:
+        parts.append(draw_spectrogram(sample, _SPECTROGRAM_PX * (1 if parts else 2), _THUMB_PX))
+    if not parts:
+        return ""
+    jpeg = cv2.imencode(".jpg", np.hstack(parts), [cv2.IMWRITE_JPEG_QUALITY, 80])[1]
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg.tobytes()).decode()}"
