@@ -12,6 +12,7 @@ _GROUPED = re.compile(
 _EITHER = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 _THOUSANDS_OR_DECIMALS = re.compile(r"\.(?<!\b0\.)\d{3}\b")
 _NOT_PLAIN = re.compile(r"[^-0-9. \n]")
+_ORDINARY_SECONDS = re.compile(r"\d{1,9}(?:\.(?!\d{3}$)\d*)?")
 _CLOCK = re.compile(r"(?:(\d{1,4}):(?=[0-5]?\d:))?(\d{1,5}):([0-5]\d(?:[.,]\d+)?)")
 
 # A spreadsheet that expects another separator also begins a cell after a semicolon or a tab.
@@ -48,6 +49,8 @@ def parse_number(text: str, decimal_marks: Callable[[], Collection[str]]) -> flo
 
 def parse_seconds(text: str, decimal_marks: Callable[[], Collection[str]]) -> float:
     """A time given as seconds, mm:ss or hh:mm:ss, each with optional decimals."""
+    if _ORDINARY_SECONDS.fullmatch(text):
+        return float(text)
     if ":" in text:
         clock = _CLOCK.fullmatch(text)
         if not clock:

@@ -31,7 +31,7 @@ MAX_ROWS = 5_000_000
 
 # A comma comes last because it also turns up inside the cells of the other two kinds.
 _DELIMITERS = "\t;,"
-_NO_VALUE = {"", "-", "?", "na", "n/a", "#n/a", "nan", "null"}
+NO_VALUE = {"", "-", "?", "na", "n/a", "#n/a", "nan", "null"}
 _TITLE_LINES = 50  # how far down the first row may be
 
 
@@ -46,19 +46,22 @@ class _Line(NamedTuple):
 class Row:
     """The cells of one row, by column name."""
 
-    __slots__ = ("_table", "cells", "line")
+    __slots__ = ("_positions", "_table", "cells", "line")
 
     def __init__(self, table: "Table", line: int, cells: list[str]) -> None:
         self._table = table
+        self._positions = table.positions
         self.line = line
-        self.cells = cells  # as saved, in the file's order
+        self.cells = cells  # as saved, and at least one a column
 
     def __getitem__(self, column: str) -> str:
         """The cell, stripped and in NFC. It is empty if the table has no such column."""
-        position = self._table.positions.get(column)
-        if position is None or position >= len(self.cells):
+        position = self._positions.get(column)
+        if position is None:
             return ""
-        cell = unicodedata.normalize("NFC", self.cells[position].strip())
+        cell = self.cells[position].strip()
+        if not cell.isascii():
+            cell = unicodedata.normalize("NFC", cell)
         return undo_as_text(cell) if "'" in cell else cell
 
     def number(self, column: str) -> float:
@@ -75,7 +78,7 @@ class Row:
     ) -> float:
         cell = self[column]
         try:
-            return parse(cell, lambda: self._table.decimal_marks)
+            return parse(cell, self._table.decimal_marks)
         except ValueError as error:
             problem = f"{cell!r} {error}" if cell else "is empty"
             raise self.error(f"{column} {problem}.") from None
@@ -110,6 +113,8 @@ class Table:
                     f"{len(cells)} cells, but {self._width} columns ({', '.join(self.columns)}). "
                     f"Put double quotes round a cell that holds {self._delimiter!r}.",
                 )
+            if len(cells) < self._width:
+                cells += [""] * (self._width - len(cells))
             yield Row(self, line, cells)
 
     def numbers(self, columns: Sequence[str]) -> list[list[float]]:
@@ -118,18 +123,22 @@ class Table:
         parsed = []
         for column in columns:
             at = self.positions[column]
-            cells = [row.cells[at] if at < len(row.cells) else "" for row in rows]
+            cells = [row.cells[at] for row in rows]
             parsed.append(
                 parse_plain_numbers(cells)
-                or [nan if row[column].lower() in _NO_VALUE else row.number(column) for row in rows]
+                or [nan if row[column].lower() in NO_VALUE else row.number(column) for row in rows]
             )
         return parsed
 
     def error(self, line: int, message: str) -> EmoshardError:
         return EmoshardError(f"{self.name}, line {line}: {message}")
 
-    @cached_property
     def decimal_marks(self) -> set[str]:
+        """Called only for a doubtful number, since it takes a pass over the whole table."""
+        return self._decimal_marks
+
+    @cached_property
+    def _decimal_marks(self) -> set[str]:
         return find_decimal_marks("".join(self._lines[self.header_line :]), self._delimiter)
 
     def _records(self) -> Iterator[tuple[int, list[str]]]:
@@ -185,8 +194,10 @@ def read_headerless(
         return _table_under(header, lines, name)
     places = [columns.index(column) for column in numeric]
     for number, delimiter, cells in _first_lines(lines):
-        if len(cells) > max(places) and any(is_numeric(cells[at].strip()) for at in places):
-            further = range(len(columns), len(cells) if open_ended else 0)
+        numbers = [at for at, cell in enumerate(cells) if is_numeric(cell.strip())]
+        # Two numbers elsewhere mark a first row with a mistake in it, which is no title.
+        if len(cells) > max(places) and (set(numbers) & set(places) or len(numbers) > 1):
+            further = range(len(columns), numbers[-1] + 1 if open_ended else 0)
             names = [*columns, *(f"column_{at + 1}" for at in further)]
             return Table(name, lines, number - 1, delimiter, names)
     if found := next(filter(None, map(str.strip, lines)), ""):

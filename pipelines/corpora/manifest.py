@@ -49,10 +49,10 @@ def read(folder: CorpusFolder, options: Section) -> Iterator[Recording | Reject]
     def load_ratings(path: str) -> Ratings:
         return read_ratings(folder.read_bytes(path), path)
 
-    is_rated = "ratings" in table.columns
+    is_rated, has_sound_files = "ratings" in table.columns, "audio" in table.columns
     for row in table:
         start_s, end_s = _span(row)
-        sound = paths.locate(row, "audio")
+        sound = paths.locate(row, "audio") if has_sound_files else ""
         path = paths.locate(row, "path") or sound
         if not path:
             raise row.error("path is empty.")
@@ -61,7 +61,7 @@ def read(folder: CorpusFolder, options: Section) -> Iterator[Recording | Reject]
         recording = Recording(
             key=_key(row, paths.portable_name(path), source),
             speaker=speaker.name,
-            video=None if posixpath.splitext(path)[1].lower() in SOUND_SUFFIXES else source,
+            video=None if path[path.rfind(".") :].lower() in SOUND_SUFFIXES else source,
             audio=Source(sound, start_s, end_s) if sound else source,
             label=" ".join(row["label"].casefold().split()),
             sex=speaker.sex,

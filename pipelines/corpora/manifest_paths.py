@@ -10,6 +10,7 @@ from ..storage import is_url, resolve
 from ..tables import Row, Table
 from .folder import CorpusFolder
 
+_SUFFIX = re.compile(r"\.[^./]*$")
 _WINDOWS_DRIVE = re.compile(r"[A-Za-z]:/")
 
 
@@ -37,7 +38,7 @@ class ManifestPaths:
     def portable_name(self, path: str) -> str:
         """A located path without its suffix, and without what says where the corpus is kept."""
         shared = self._outside_folder if _is_absolute(path) else self._home
-        return posixpath.splitext(path.removeprefix(shared))[0]
+        return _SUFFIX.sub("", path.removeprefix(shared))
 
     def _relative_if_inside(self, path: str) -> str:
         if path.startswith(self._root):

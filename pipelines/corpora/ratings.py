@@ -6,7 +6,8 @@ from math import isnan, nan
 from statistics import median
 
 from ...schemas.catalog import STEP_S
-from ..tables import Table, read_table
+from ...schemas.errors import EmoshardError
+from ..tables import NO_VALUE, Row, Table, read_table
 
 TIME_ALIASES = dict.fromkeys(["timestamp", "time_s", "time_(s)", "seconds", "frametime"], "time")
 SAME_TIME_S = 1e-3  # some files keep their times in single precision
@@ -69,12 +70,16 @@ def read_ratings(data: bytes, name: str) -> Ratings:
 
 
 def ratings_in(table: Table) -> Ratings:
-    """Every column but `time` and the recording's `name`, in order of time."""
-    names = [column for column in table.columns if column not in ("time", "name")]
+    """Every column but `time`, the recording's `name` and any remarks, in order of time."""
+    rows = list(table)
+    others = [column for column in table.columns if column not in ("time", "name")]
+    names = [column for column in others if not _holds_only_words(rows, column)]
     if not names:
-        raise table.error(table.header_line, "there is no column of ratings beside time.")
+        raise EmoshardError(f"{table.name} has no column of numbers beside time.")
     row_at = {}
-    for position, row in enumerate(table):
+    for position, row in enumerate(rows):
+        if row["name"] not in ("", rows[0]["name"]):
+            raise row.error(f"name is {row['name']!r}, but a table is for one recording only.")
         time_s = row.seconds("time")
         if time_s > _MAX_TIME_S:
             raise row.error(f"time {row['time']} is more than a day. Give times in seconds.")
@@ -85,3 +90,10 @@ def ratings_in(table: Table) -> Ratings:
     order = [row_at[time_s] for time_s in times_s]
     columns = zip(names, table.numbers(names), strict=True)
     return Ratings(times_s, {name: [values[at] for at in order] for name, values in columns})
+
+
+def _holds_only_words(rows: list[Row], column: str) -> bool:
+    """Placeholders for withheld ratings, such as `?` and `NaN`, are not words."""
+    cells = (row[column] for row in rows)
+    has_digits = any(character.isdigit() for cell in cells for character in cell)
+    return not has_digits and any(row[column].lower() not in NO_VALUE for row in rows)

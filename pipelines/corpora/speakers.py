@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import cache
 from typing import NamedTuple
 
 from ..tables import Row
@@ -34,11 +35,12 @@ def identify_speakers(rows: Iterable[Row]) -> dict[str, Speaker]:
     """
     spellings: Counter[str] = Counter()
     sexes: dict[str, str] = {}
+    identity_of = cache(_identity)
     for row in rows:
         spelling, sex = row["speaker"], read_sex(row)
         if not spelling:
             raise row.error("speaker is empty. Folds keep speakers apart, so every row needs one.")
-        if sex and sexes.setdefault(_identity(spelling), sex) != sex:
+        if sex and sexes.setdefault(identity_of(spelling), sex) != sex:
             raise row.error(f"speaker {spelling} is {sex} here, but not in an earlier row.")
         spellings[spelling] += 1
     people: dict[str, Speaker] = {}

@@ -74,3 +74,18 @@ def test_supplied_bags_are_placed_by_time():
 def test_other_values_are_no_bags(values):
     with pytest.raises(BadRecording, match="unreadable supplied bags"):
         bags(values, [0] * len(values))
+
+
+def test_a_column_of_remarks_is_no_dimension():
+    ratings = read_ratings(b"time,x,remarks\n0,1,\n0.1,2,laughs\n", "r.csv")
+    assert ratings.on_grid() == {"x": [1, 2]}
+
+
+def test_rows_of_bags_may_end_in_a_separator():
+    assert read_counts(b"a;0;1;2;\na;0.1;3;4;\n", "b.csv").tolist() == [[1, 2], [3, 4]]
+
+
+@pytest.mark.parametrize("text", ["a;?;1;2\na;0.1;3;4", "a;0;1;2\na;0.1;3;4\nTotal;0.2;4;6"])
+def test_an_odd_first_or_last_row_is_not_passed_over(text):
+    with pytest.raises(BadRecording, match=r"b.csv, line [13]"):
+        read_counts(text.encode(), "b.csv")
