@@ -66,14 +66,15 @@ def parse_seconds(text: str, decimal_marks: Callable[[], Collection[str]]) -> fl
 
 def parse_plain_numbers(cells: Sequence[str]) -> list[float] | None:
     """Many numbers at once, several times as fast, or None if any needs `parse_number`'s care."""
-    text = "\n".join(cells).replace(",", ".")
+    distinct = list(set(cells))
+    text = "\n".join(distinct).replace(",", ".")
     if _NOT_PLAIN.search(text) or _THOUSANDS_OR_DECIMALS.search(text):
         return None
     try:
-        numbers = list(map(float, text.split("\n")))
+        numbers = dict(zip(distinct, map(float, text.split("\n")), strict=True))
     except ValueError:
         return None
-    return numbers if len(numbers) == len(cells) else None
+    return [numbers[cell] for cell in cells]
 
 
 def find_decimal_marks(text: str, delimiter: str) -> set[str]:

@@ -56,10 +56,9 @@ class Row:
 
     def __getitem__(self, column: str) -> str:
         """The cell, stripped and in NFC. It is empty if the table has no such column."""
-        position = self._positions.get(column)
-        if position is None:
+        if column not in self._positions:
             return ""
-        cell = self.cells[position].strip()
+        cell = self.cells[self._positions[column]].strip()
         if not cell.isascii():
             cell = unicodedata.normalize("NFC", cell)
         return undo_as_text(cell) if "'" in cell else cell
@@ -120,10 +119,10 @@ class Table:
     def numbers(self, columns: Sequence[str]) -> list[list[float]]:
         """Whole columns of numbers, with NaN where a cell says that there is none."""
         rows = list(self)
+        by_position = list(zip(*(row.cells for row in rows), strict=False))
         parsed = []
         for column in columns:
-            at = self.positions[column]
-            cells = [row.cells[at] for row in rows]
+            cells = by_position[self.positions[column]] if rows else ()
             parsed.append(
                 parse_plain_numbers(cells)
                 or [nan if row[column].lower() in NO_VALUE else row.number(column) for row in rows]

@@ -11,7 +11,6 @@ from ..tables import Row, Table
 from .folder import CorpusFolder
 
 _SUFFIX = re.compile(r"\.[^./]*$")
-_WINDOWS_DRIVE = re.compile(r"[A-Za-z]:/")
 
 
 class ManifestPaths:
@@ -27,7 +26,7 @@ class ManifestPaths:
         path = row[column].replace("\\", "/")
         if not path or is_url(path):
             return path.removeprefix(self._root)
-        if _WINDOWS_DRIVE.match(path):
+        if path[1:3] == ":/":
             raise row.error(f"{row[column]} is on a Windows drive. Write it relative to this file.")
         if path.startswith(("/", "~/")):
             path = self._relative_if_inside(posixpath.normpath(posixpath.expanduser(path)))

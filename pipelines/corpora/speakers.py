@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from functools import cache
 from typing import NamedTuple
 
 from ..tables import Row
@@ -35,14 +34,17 @@ def identify_speakers(rows: Iterable[Row]) -> dict[str, Speaker]:
     """
     spellings: Counter[str] = Counter()
     sexes: dict[str, str] = {}
-    identity_of = cache(_identity)
+    checked = set()
     for row in rows:
-        spelling, sex = row["speaker"], read_sex(row)
+        spelling, _ = cells = row["speaker"], row["sex"]
+        spellings[spelling] += 1
+        if cells in checked:
+            continue
+        checked.add(cells)
         if not spelling:
             raise row.error("speaker is empty. Folds keep speakers apart, so every row needs one.")
-        if sex and sexes.setdefault(identity_of(spelling), sex) != sex:
+        if (sex := read_sex(row)) and sexes.setdefault(_identity(spelling), sex) != sex:
             raise row.error(f"speaker {spelling} is {sex} here, but not in an earlier row.")
-        spellings[spelling] += 1
     people: dict[str, Speaker] = {}
     for spelling in sorted(spellings, key=lambda spelling: (-spellings[spelling], spelling)):
         identity = _identity(spelling)

@@ -81,7 +81,7 @@ def test_urls(tmp_path):
 
 
 def test_files_with_decomposed_accents_are_found(tmp_path):
-    lay_out(tmp_path, ["Zoe\u0308.wav"])
+    lay_out(tmp_path, {"Zoe\u0308.wav": "sound"})
     recordings, _ = manifest(tmp_path, "path,speaker,label", "Zoe\u0308.wav,s,x")
     assert (tmp_path / recordings["Zoë"].path).exists()
 

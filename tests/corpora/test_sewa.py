@@ -53,7 +53,7 @@ def test_supplied_bags_stand_in_for_media(tmp_path, files, options):
 
 def test_transcripts_in_another_order_need_the_option(tmp_path):
     lay_out(tmp_path, PACKAGE | {"transcriptions/Train_07.csv": "A;hallo;1;2\n"})
-    with pytest.raises(EmoshardError, match=r"start;end;text; found 'A;hallo.*transcript_columns"):
+    with pytest.raises(EmoshardError, match=r"line 1: .*start, end, text.*transcript_columns"):
         read("sewa", tmp_path)
     for columns, text in [(["who", "text", "start", "end"], "hallo"), ([], "")]:
         assert read("sewa", tmp_path, transcript_columns=columns)[0]["Train_07"].transcript == text
