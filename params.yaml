@@ -5,12 +5,23 @@ corpora:
     reader: ravdess
     source: data/raw/demo
     synthetic: clips
+    train: # tiny networks, trained briefly and from scratch
+      msfca:
+        steps: 4
+        faces: {size: 30, patch: 3, crops: 1, epochs: 5}
+        speech: {weights: random, stages: 1, frozen_stages: 0, bands: 32, frames: 32, epochs: 5}
+        fusion: {epochs: 8}
+      trifusion: {epochs: 8, batch_size: 16, normalisations: [unit]}
+      dnn: {epochs: 8, batch_size: 16, normalisations: [unit]}
   demo-rated:
     reader: sewa
     source: data/raw/demo-rated
     synthetic: rated
     folds:
       by: official
+    train:
+      trifusion: {epochs: 10}
+      dnn: {epochs: 10, normalisations: [unit]}
 
 faces:
   frames: 16 # crops a clip, or `all`
@@ -31,4 +42,11 @@ shards:
   max_rejected: 0.2 # the share of recordings that may be rejected before the run fails
 
 train:
-  models: []
+  models: [msfca, trifusion, linear, dnn]
+  seed: 0
+  shuffle_labels: false # a control: every score should then fall to chance
+  msfca:
+    preset: small # for a CPU; or `paper`
+    patch_ratio: 5
+    multi_scale: true
+    penalty: l1 # or `l2`, or `none`

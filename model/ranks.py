@@ -1,5 +1,6 @@
 """The processes of a `torchrun`, and how samples are shared out among them."""
 
+import math
 import os
 from typing import NamedTuple, Self
 
@@ -37,3 +38,13 @@ def plan_batches(
     if shuffle is None:
         return batches
     return [batch or [order[rank.number % count]] for batch in batches]
+
+
+def plan_full_batches(
+    count: int, batch_size: int, rank: Rank, shuffle: np.random.Generator
+) -> list[list[int]]:
+    """The last step is filled up with repeats, as a small batch would upset batch normalisation."""
+    steps = math.ceil(count / (batch_size * rank.of))
+    order = np.resize(shuffle.permutation(count), (steps, rank.of, batch_size))
+    batches: list[list[int]] = order[:, rank.number].tolist()
+    return batches

@@ -51,10 +51,12 @@ class Shards:
 
     @cached_property
     def all_rows(self) -> list[Row]:
+        return [Row(**fields) for fields in self.table(list(Row._fields)).to_pylist()]
+
+    def table(self, columns: list[str] | None = None) -> pa.Table:
         parquet = pq.ParquetFile(pa.BufferReader(self._read_file("samples.parquet")))
         # Without threads, which would make it unsafe to fork a loader's workers.
-        table = parquet.read(list(Row._fields), use_threads=False)
-        return [Row(**fields) for fields in table.to_pylist()]
+        return parquet.read(columns, use_threads=False)
 
     def rows(self, fold: int, role: Role) -> list[Row]:
         """The samples of one split, in shard order."""

@@ -20,7 +20,7 @@ from ..schemas.train_params import Schedule
 from .checkpoint import Checkpoint, Tensors
 from .hardware import device, loader_workers, mixed_precision
 from .job import Job
-from .ranks import plan_batches
+from .ranks import plan_full_batches
 
 N = TypeVar("N", bound=nn.Module)
 
@@ -144,7 +144,7 @@ class _Run(Generic[N]):
 
     def _batches(self, epoch: int) -> DataLoader[tuple[Tensor, ...]]:
         shuffle = np.random.default_rng(self._seed(epoch))
-        plan = plan_batches(
+        plan = plan_full_batches(
             self.task.examples, self.task.schedule.batch_size, self.job.rank, shuffle
         )
         workers = loader_workers() if self.task.reads_shards else 0

@@ -40,6 +40,7 @@ class FaceBranchParams(BranchParams):
 
 
 class SpeechBranchParams(BranchParams):
+    batch_size: int = Field(ge=2)  # since features are normalised over the batch
     window_s: Positive
     bands: int = Field(ge=8)
     frames: int = Field(ge=32)
@@ -58,6 +59,7 @@ _PAPER_SCHEDULE = {"epochs": 350, "batch_size": 8, "learning_rate": 5e-4, "weigh
 PRESETS: dict[str, dict[str, Any]] = {
     "small": {
         "steps": 8,
+        "dropout": 0.5,
         "faces": {
             "network": "crossvit_tiny_240.in1k",
             "weights": "random",
@@ -73,13 +75,13 @@ PRESETS: dict[str, dict[str, Any]] = {
         "speech": {
             "network": "resnet18.tv_in1k",
             "weights": "pretrained",
-            "window_s": 1.12,
+            "window_s": 4,
             "bands": 64,
-            "frames": 64,
+            "frames": 96,
             "stages": 3,
             "frozen_stages": 1,
             "width": 128,
-            "epochs": 24,
+            "epochs": 14,
             "batch_size": 16,
             "learning_rate": 1e-3,
             "weight_decay": 0.05,
@@ -94,6 +96,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     },
     "paper": {
         "steps": 16,
+        "dropout": 0.3,
         "faces": {
             "network": "crossvit_base_240.in1k",
             "weights": "pretrained",
@@ -106,7 +109,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "speech": {
             "network": "resnet50.a1_in1k",
             "weights": "pretrained",
-            "window_s": 2.24,
+            "window_s": 4,
             "bands": 128,
             "frames": 224,
             "stages": 4,
@@ -125,7 +128,7 @@ class MsfcaParams(Section):
     patch_ratio: int = Field(5, ge=2, le=20)
     multi_scale: bool = True
     penalty: Literal["none", "l2", "l1"] = "l1"
-    dropout: Dropout = 0.3
+    dropout: Dropout
     steps: Count
     faces: FaceBranchParams
     speech: SpeechBranchParams

@@ -49,28 +49,13 @@ class Clip:
     def encode(self, encoder: SpeechEncoder | FaceEncoder, steps: int) -> Tensor:
         """Steps x features, in main memory. A modality that is missing gives zeros."""
         if isinstance(encoder, SpeechEncoder) and self.spectrogram:
-            return _encode_speech(encoder, self.spectrogram, self.step_times_s(steps))
+            windows = self.spectrogram.covering_windows(encoder.params)
+            with mixed_precision():
+                return encoder.features(windows.to(device()), steps).float().cpu()
         if isinstance(encoder, FaceEncoder) and self.crops is not None:
             gaps_s = self.step_times_s(steps)[:, None] - self.crop_times_s
-            return _encode_faces(encoder, self.crops, gaps_s.abs().argmin(dim=1))
+            nearest, positions = gaps_s.abs().argmin(dim=1).unique(return_inverse=True)
+            images = to_images(self.crops[nearest.numpy()], encoder.params.size)
+            with mixed_precision():
+                return encoder.features(images.to(device())).float().cpu()[positions]
         return torch.zeros(steps, encoder.width)
-
-
-def _encode_speech(encoder: SpeechEncoder, spectrogram: Spectrogram, times_s: Tensor) -> Tensor:
-    """Each step is a weighted mean of the feature columns near it, from every window."""
-    windows, centres_s = spectrogram.covering_windows(encoder.params)
-    with mixed_precision():
-        columns = encoder.features(windows.to(device())).float().cpu()
-    window_s, per_window = encoder.params.window_s, columns.shape[1]
-    column_times_s = centres_s[:, None] + window_s * (cell_centres(per_window) - 0.5)
-    speech_s = spectrogram.end_s - spectrogram.start_s
-    spacing_s = max(window_s / per_window, speech_s / len(times_s))
-    distances = (times_s[:, None] - column_times_s.flatten()) / spacing_s
-    return torch.softmax(-2 * distances**2, dim=1) @ columns.flatten(0, 1)
-
-
-def _encode_faces(encoder: FaceEncoder, crops: Array, nearest: Tensor) -> Tensor:
-    used, positions = nearest.unique(return_inverse=True)
-    images = to_images(crops[used.numpy()], encoder.params.size)
-    with mixed_precision():
-        return encoder.features(images.to(device())).float().cpu()[positions]

@@ -1,4 +1,8 @@
-"""The speech branch: a ResNet over windows of the log-mel spectrogram."""
+"""The speech branch: a ResNet over the log-mel spectrogram.
+
+The speech is cut from the silence round it and stretched to a fixed width, so that sounds take
+up much the same room whoever says them. Speech longer than `window_s` is taken in windows.
+"""
 
 import math
 from dataclasses import dataclass
@@ -21,7 +25,7 @@ _CENTRE_DB, _UNIT_DB = -40.0, 20.0
 _SPEECH_RANGE_DB, _MARGIN_S = 30.0, 0.05
 
 # How far training strays from a clip as it is.
-_SLIP_S, _TEMPO, _PITCH, _GAIN_DB, _MASKED_SHARE = 0.1, 0.15, 0.04, 3.0, 0.15
+_SLIP_SHARE, _PITCH_SHARE, _MASKED_SHARE, _GAIN_DB, _TILT_DB = 0.12, 0.06, 0.12, 4.0, 4.0
 
 
 @dataclass(frozen=True)
@@ -40,49 +44,44 @@ class Spectrogram:
         end_s = min(loud_s[-1].item() + _MARGIN_S, len(power) * hop_s)
         return cls(decibels, hop_s, max(loud_s[0].item() - _MARGIN_S, 0), end_s)
 
-    def covering_windows(self, params: SpeechBranchParams) -> tuple[Tensor, Tensor]:
-        """Windows that overlap by at least half and cover the speech, and their centres."""
-        slack_s = max(self.end_s - self.start_s - params.window_s, _SLIP_S)
-        count = 1 + math.ceil(2 * slack_s / params.window_s)
-        centres_s = self._middle_s + slack_s * torch.linspace(-0.5, 0.5, count)
-        windows = [
-            self._cut(centre_s, params.window_s, 1, params) for centre_s in centres_s.tolist()
-        ]
-        return torch.stack(windows), centres_s
+    def covering_windows(self, params: SpeechBranchParams) -> Tensor:
+        """Equal windows, end to end."""
+        count, length_s = self._windows(params)
+        starts_s = [self.start_s + number * length_s for number in range(count)]
+        return torch.stack([self._cut(at_s, at_s + length_s, 1, params) for at_s in starts_s])
 
     def random_window(self, params: SpeechBranchParams, rng: np.random.Generator) -> Tensor:
-        """One window as another speaker might have said it, with a band and a moment masked."""
-        length_s = params.window_s * math.exp(rng.uniform(-_TEMPO, _TEMPO))
-        reach_s = abs(self.end_s - self.start_s - length_s) / 2 + _SLIP_S
-        centre_s = self._middle_s + rng.uniform(-reach_s, reach_s)
-        window = self._cut(centre_s, length_s, math.exp(rng.uniform(-_PITCH, _PITCH)), params)
-        window += rng.normal(0, _GAIN_DB / _UNIT_DB)
+        """One window as another voice might have said it, with a band and a moment masked."""
+        count, length_s = self._windows(params)
+        slips = rng.uniform(-_SLIP_SHARE, _SLIP_SHARE, 2)
+        start_s, end_s = self.start_s + length_s * (rng.uniform(0, count - 1) + slips + (0, 1))
+        window = self._cut(start_s, end_s, 1 + rng.uniform(-_PITCH_SHARE, _PITCH_SHARE), params)
+        tilt_db = torch.linspace(-1, 1, params.bands)[:, None] * rng.normal(0, _TILT_DB)
+        window += (tilt_db + rng.normal(0, _GAIN_DB)) / _UNIT_DB
         for axis in (1, 2):
             masked = int(rng.integers(int(window.shape[axis] * _MASKED_SHARE) + 1))
             first = int(rng.integers(window.shape[axis] - masked + 1))
             window.narrow(axis, first, masked).fill_(window.mean())
         return window
 
-    @property
-    def _middle_s(self) -> float:
-        return (self.start_s + self.end_s) / 2
+    def _windows(self, params: SpeechBranchParams) -> tuple[int, float]:
+        """How many it takes to cover the speech, and how long each is."""
+        count = math.ceil((self.end_s - self.start_s) / params.window_s)
+        return count, (self.end_s - self.start_s) / count
 
     def _cut(
-        self, centre_s: float, length_s: float, band_share: float, params: SpeechBranchParams
+        self, start_s: float, end_s: float, band_share: float, params: SpeechBranchParams
     ) -> Tensor:
-        """1 x bands x frames. Beyond the clip's ends, its first or last frame goes on."""
-        frames = self.decibels.shape[1]
-        times = (centre_s + length_s * (cell_centres(params.frames) - 0.5)) / self.hop_s + 0.5
-        grid = torch.meshgrid(
-            times / frames, band_share * cell_centres(params.bands), indexing="xy"
+        """1 x bands x frames. Beyond the spectrogram's edges, its outermost values go on."""
+        # Sampled twice as finely and then averaged, so that shrinking does not alias.
+        times_s = start_s + (end_s - start_s) * cell_centres(2 * params.frames)
+        across = (times_s / self.hop_s + 0.5) / self.decibels.shape[1]
+        up = band_share * cell_centres(2 * params.bands)
+        grid = 2 * torch.stack(torch.meshgrid(across, up, indexing="xy"), dim=-1) - 1
+        fine = nn.functional.grid_sample(
+            self.decibels[None, None], grid[None], padding_mode="border", align_corners=False
         )
-        window = nn.functional.grid_sample(
-            self.decibels[None, None],
-            2 * torch.stack(grid, dim=-1)[None] - 1,
-            padding_mode="border",
-            align_corners=False,
-        )
-        return (window[0] - _CENTRE_DB) / _UNIT_DB
+        return (nn.functional.avg_pool2d(fine[0], 2) - _CENTRE_DB) / _UNIT_DB
 
 
 class SpeechEncoder(nn.Module):
@@ -90,22 +89,28 @@ class SpeechEncoder(nn.Module):
         super().__init__()
         self.params = speech = params.speech
         check_network(speech.network, "resnet", "speech")
+        stages = [speech.stages - 1, speech.stages]
         self.resnet: Any = timm.create_model(
-            speech.network, in_chans=1, features_only=True, out_indices=[speech.stages]
+            speech.network, in_chans=1, features_only=True, out_indices=stages
         )
         self.resnet.to(memory_format=torch.channels_last)
         if speech.frozen_stages:
             learning = tuple(f"layer{stage + 1}" for stage in range(speech.frozen_stages, 4))
             for name, weight in self.resnet.named_parameters():
                 weight.requires_grad_(name.startswith(learning))
-        # Bands are kept apart, not pooled as in a photograph: it matters where a pattern lies.
-        output = self.resnet.feature_info
-        flat = output.channels()[0] * math.ceil(speech.bands / output.reduction()[0])
+        outputs = self.resnet.feature_info
+        flat = sum(
+            2 * channels * math.ceil(speech.bands / reduction)
+            for channels, reduction in zip(outputs.channels(), outputs.reduction(), strict=True)
+        )
         self.width = speech.width
         self.project = nn.Sequential(
-            nn.BatchNorm1d(flat), nn.Dropout(params.dropout), nn.Conv1d(flat, self.width, 1)
+            nn.BatchNorm1d(flat, affine=False),
+            nn.Dropout(params.dropout),
+            nn.Linear(flat, self.width),
         )
         self.head = nn.Linear(self.width, classes)
+        nn.init.zeros_(self.head.weight)  # A random one's first gradients would spoil the ResNet.
 
     def start(self) -> None:
         if (weights := starting_weights(self.params, "speech")) is None:
@@ -115,15 +120,30 @@ class SpeechEncoder(nn.Module):
                 weights[name] = weights[name].sum(dim=1, keepdim=True)  # red, green and blue
         load_all(self.resnet, weights, "speech")
 
-    def features(self, windows: Tensor) -> Tensor:
-        """Windows x columns x width, the columns evenly spaced in time."""
-        (maps,) = self.resnet(windows.contiguous(memory_format=torch.channels_last))
-        columns: Tensor = self.project(maps.flatten(1, 2)).mT
-        return columns
+    def features(self, windows: Tensor, steps: int) -> Tensor:
+        """Steps x width, the steps being equal parts of one clip's covering windows."""
+        columns = self._columns(windows).transpose(0, 1).flatten(1)
+        # Repeating the columns lets any number of steps divide them evenly.
+        parts = columns.repeat_interleave(steps, dim=1).unflatten(1, (steps, -1)).mean(dim=2)
+        features: Tensor = self.project(parts.T)
+        return features
 
     def forward(self, windows: Tensor) -> Tensor:
-        scores: Tensor = self.head(self.features(windows).mean(dim=1))
+        scores: Tensor = self.head(self.project(self._columns(windows).mean(dim=2)))
         return scores
+
+    def _columns(self, windows: Tensor) -> Tensor:
+        """Windows x features x time: the last two stages' outputs, and how much they vary.
+
+        Bands are kept apart, not pooled as in a photograph: it matters where a pattern lies.
+        """
+        stages = self.resnet(windows.contiguous(memory_format=torch.channels_last))
+        columns = []
+        for maps in stages:
+            both = torch.cat([maps, (maps - maps.mean(dim=3, keepdim=True)).abs()], dim=1)
+            size = maps.shape[2], stages[-1].shape[3]
+            columns.append(nn.functional.adaptive_avg_pool2d(both, size).flatten(1, 2))
+        return torch.cat(columns, dim=1)
 
 
 def cell_centres(count: int) -> Tensor:

@@ -1,0 +1,186 @@
+"""The public loader, against stock webdataset and under several workers and ranks."""
+
+import re
+import socket
+import subprocess
+import sys
+import threading
+from contextlib import contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+import webdataset
+
+from emoshard.model.loader import ShardLoader
+from emoshard.model.members import decode_faces
+from emoshard.model.ranks import Rank, plan_batches
+from emoshard.model.shards import Shards
+from emoshard.schemas.errors import EmoshardError
+from tests.model.fake_shards import LABELS, SIZE, write_clips, write_rated
+
+
+@pytest.fixture
+def shards(workspace):
+    return write_clips("clips")
+
+
+def keys(loader):
+    return [key for batch in loader for key in batch["key"]]
+
+
+def test_batches_hold_what_webdataset_reads(shards):
+    stock = webdataset.WebDataset([str(shards / "000001.tar")], shardshuffle=False).decode("rgb8")
+    (batch,) = ShardLoader(shards, fold=1, role="val")
+    for at, sample in enumerate(stock):
+        assert batch["key"][at] == sample["__key__"]
+        assert batch["json"][at] == sample["json"]
+        assert LABELS[batch["label"][at]] == sample["json"]["label"]
+        assert np.array_equal(batch["faces"][at], sample["faces.jpg"].reshape(-1, SIZE, SIZE, 3))
+        frames = batch["logmel_length"][at]
+        assert np.array_equal(batch["logmel"][at, :frames], sample["logmel.npy"].T)
+        assert not batch["logmel"][at, frames:].any()
+        assert batch["audio_length"][at] == 16 * frames
+        bags = sample["bags.npz"]
+        expected = np.zeros(60)
+        expected[bags["fold_1_words"]] = np.log10(1.0 + bags["fold_1_counts"])
+        assert np.allclose(batch["bags"][at, 0], expected)
+    assert at == 5
+
+
+def test_unrated_steps_and_padding_are_nan(workspace):
+    (batch,) = ShardLoader(write_rated("rated"), fold=0, role="train")
+    assert sorted(batch["ratings_length"].tolist()) == [500, 510, 520]
+    assert batch["ratings"].shape == (3, 520, 2)
+    assert batch["ratings"][..., 0].isnan().sum() == 3 * 31 + 20 + 10
+    assert batch["label"].tolist() == [-1] * 3
+
+
+def test_only_the_members_asked_for_are_decoded(shards):
+    path = shards / "000004.tar"
+    path.write_bytes(path.read_bytes().replace(b"\xff\xd8\xff", b"not"))  # every JPEG is ruined
+    batch = next(iter(ShardLoader(shards, fold=0, role="test", members=["logmel.npy"])))
+    assert set(batch) == {"key", "speaker", "label", "logmel", "logmel_length"}
+
+
+def test_crops_decoded_small_resemble_the_full_ones(shards):
+    source = Shards(shards)
+    sheet = source.read(source.all_rows[0], ["faces.jpg"])["faces.jpg"]
+    full, small = decode_faces(sheet, SIZE, 4), decode_faces(sheet, SIZE, 4, at_least=20)
+    assert np.abs(full.reshape(4, 24, 2, 24, 2, 3).mean(axis=(2, 4)) - small).mean() < 2
+
+
+@pytest.mark.filterwarnings("ignore:This DataLoader will create")
+@pytest.mark.parametrize(("ranks", "workers"), [(1, 3), (2, 2), (5, 0), (20, 0)])
+def test_ranks_share_out_a_single_shard_in_equal_steps(shards, monkeypatch, ranks, workers):
+    monkeypatch.setenv("WORLD_SIZE", str(ranks))
+    passes = []
+    for rank in range(ranks):
+        monkeypatch.setenv("RANK", str(rank))
+        loader = ShardLoader(
+            shards, 0, "test", members=["faces.jpg"], batch_size=3, workers=workers
+        )
+        passes.append(list(loader))
+        assert len(passes[-1]) == len(loader) == len(passes[0])
+        assert all(len(batch["faces"]) == len(batch["key"]) for batch in passes[-1])
+    seen = [key for batches in passes for key in keys(batches)]
+    assert sorted(seen) == sorted(f"é4_{number}" for number in range(18))
+
+
+@pytest.mark.parametrize("count", [1, 2, 7, 16, 17])
+@pytest.mark.parametrize(("batch_size", "ranks"), [(1, 2), (4, 4), (8, 1), (3, 5)])
+def test_training_ranks_cover_every_sample_and_never_idle(count, batch_size, ranks):
+    plans = [
+        plan_batches(count, batch_size, Rank(rank, ranks), np.random.default_rng(0))
+        for rank in range(ranks)
+    ]
+    assert len({len(plan) for plan in plans}) == 1
+    assert all(0 < len(batch) <= batch_size for plan in plans for batch in plan)
+    seen = [position for plan in plans for batch in plan for position in batch]
+    assert set(seen) == set(range(count))
+    assert len(seen) - count < ranks
+
+
+def test_training_order_changes_by_epoch_and_repeats_by_seed(shards):
+    make = partial(ShardLoader, shards, 0, "train", members=[])
+    loader = make()
+    first, second = keys(loader), keys(loader)
+    assert first != second
+    assert sorted(first) == sorted(second)
+    assert len({key[:2] for key in first[:8]}) > 1  # a batch mixes shards
+    assert keys(make(workers=2)) == first != keys(make(seed=1))
+    resumed = make()
+    resumed.set_epoch(1)
+    assert keys(resumed) == second
+
+
+class WholeFiles(SimpleHTTPRequestHandler):
+    def log_request(self, *_):
+        self.server.requested.append(self.path)
+
+
+class Ranges(WholeFiles):
+    def do_GET(self):
+        if "Range" not in self.headers:
+            return super().do_GET()
+        first, last = map(int, re.findall(r"\d+", self.headers["Range"]))
+        data = Path(self.translate_path(self.path)).read_bytes()[first : last + 1]
+        self.send_response(206)
+        self.send_header("Content-Length", str(len(data)))
+        self.end_headers()
+        return self.wfile.write(data)
+
+
+@contextmanager
+def serve(folder, handler):
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(handler, directory=folder)) as server:
+        server.requested = []
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}", server.requested
+        finally:
+            server.shutdown()
+
+
+@pytest.mark.parametrize(("handler", "requests"), [(Ranges, 18), (WholeFiles, 1)])
+@pytest.mark.parametrize("workers", [0, 1])
+def test_a_url_gives_what_the_folder_does(shards, handler, requests, workers):
+    with serve(shards, handler) as (url, requested):
+        remote = list(ShardLoader(url, 0, "test", workers=workers))
+    for far, near in zip(remote, ShardLoader(shards, 0, "test"), strict=True):
+        assert far["key"] == near["key"]
+        assert torch.equal(far["faces"], near["faces"])
+    assert requested.count("/000004.tar") == requests
+
+
+def test_mistakes_are_explained(shards):
+    with pytest.raises(EmoshardError, match=r"did you mean 'faces\.jpg'"):
+        ShardLoader(shards, 0, "test", members=["faces"])
+    with pytest.raises(EmoshardError, match="folds are 0 to 1"):
+        ShardLoader(shards, -1, "test")
+    with pytest.raises(EmoshardError, match="unknown role 'valid'"):
+        ShardLoader(shards, 0, "valid")
+    path = shards / "000004.tar"
+    path.write_bytes(path.read_bytes()[:50_000])
+    with pytest.raises(EmoshardError, match=r"000004\.tar is damaged"):
+        keys(ShardLoader(shards, 0, "test"))
+    path.unlink()
+    with pytest.raises(EmoshardError, match="dvc pull"):
+        keys(ShardLoader(shards, 0, "test"))
+
+
+def test_two_torchrun_processes_finish_on_uneven_shards(shards, monkeypatch):
+    """33 training clips in shards of 12, 6 and 15: our trainer, then a user's own loop."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2]))
+    command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    command += ["--master-addr=127.0.0.1", f"--master-port={port}", "-m", "tests.model.two_ranks"]
+    ran = subprocess.run(command, capture_output=True, text=True, timeout=600)
+    assert ran.returncode == 0, ran.stderr
+    assert ran.stdout.count("trained on fold") == 2
+    assert float(re.search(r"accuracy ([\d.]+)", ran.stdout)[1]) > 0.85
