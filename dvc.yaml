@@ -59,10 +59,10 @@ stages:
       cmd: emoshard stage codebooks ${key}
       deps:
         - data/fingerprints/${key}/codebooks.json
+        - folds/${key}.csv
         - data/${key}/catalog/recordings.parquet
         - data/${key}/faces.parquet
         - data/${key}/audio.parquet
-        - folds/${key}.csv
       outs:
         - data/${key}/codebooks
 
@@ -72,12 +72,12 @@ stages:
       cmd: emoshard stage shards ${key}
       deps:
         - data/fingerprints/${key}/shards.json
+        - folds/${key}.csv
         - data/${key}/catalog/recordings.parquet
         - data/${key}/catalog/summary.json
         - data/${key}/faces.parquet
         - data/${key}/audio.parquet
         - data/${key}/codebooks
-        - folds/${key}.csv
       outs:
         - data/${key}/shards
         - data/${key}/rejects.csv

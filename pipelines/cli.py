@@ -1,6 +1,7 @@
 """The `emoshard` command. Each subcommand imports what it needs only when it runs."""
 
 import argparse
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -10,6 +11,8 @@ from ..schemas.errors import EmoshardError, describe_os_error
 
 
 def main() -> None:
+    # A catalog is millions of small tuples, which the collector would walk again and again.
+    gc.set_threshold(200_000, 50, 100)
     status = run(sys.argv[1:])
     sys.stdout.flush()
     sys.stderr.flush()

@@ -7,6 +7,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from ..schemas.catalog import Recording
 from ..schemas.errors import EmoshardError
 from ..schemas.layout import Layout
 from ..schemas.params import check_corpus_name, load_params
@@ -14,6 +15,7 @@ from ..schemas.sections import unknown
 from .console import say
 from .corpora import READERS
 from .corpora.folder import CorpusFolder
+from .corpora.reader import Reader
 from .corpora.recognise import recognise
 from .storage import is_url, write_atomically
 
@@ -85,10 +87,19 @@ def _add_corpus(
         "reader": reader,
         "source": source if is_url(source) else _link(folder, name, source),
     }
-    if usual := READERS[reader].usual_folds:
+    if usual := _usual_folds(READERS[reader], files):
         entry["folds"] = {"by": usual}
     params["corpora"][name] = entry
     say(f"Added {name}: {source}, read as {reader}.")
+
+
+def _usual_folds(reader: Reader, files: CorpusFolder) -> str | None:
+    """The corpus's customary folds, as far as this copy of it allows."""
+    if reader.usual_folds != "official":
+        return reader.usual_folds
+    rows = reader.read(files, reader.options())
+    rated = {row.partition for row in rows if isinstance(row, Recording) and row.has_target}
+    return "official" if "test" in rated else "official-dev-split" if "val" in rated else None
 
 
 def _link(folder: Path, name: str, source: str) -> str:

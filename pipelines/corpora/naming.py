@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from ...schemas.catalog import Reject, Source
-from .folder import SOUND_SUFFIXES, VIDEO_SUFFIXES, CorpusFolder
+from .folder import SOUND_SUFFIXES, VIDEO_SUFFIXES, CorpusFolder, is_media
 from .reader import unplaced
 
 SOUND = f"(?:{'|'.join(map(re.escape, sorted(SOUND_SUFFIXES)))})"
@@ -41,6 +41,10 @@ class Naming:
 
     def recognises(self, path: str) -> bool:
         return self.place(path) is not None
+
+    def recognises_table(self, path: str) -> bool:
+        """For corpora whose media have names that anyone's might, such as `train_1.wav`."""
+        return not is_media(path) and self.recognises(path)
 
     def sort(self, folder: CorpusFolder) -> tuple[dict[Take, Files], list[Reject]]:
         """Each take's files, one copy of each, and the files that belong nowhere."""

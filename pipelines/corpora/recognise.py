@@ -7,10 +7,10 @@ from .folder import CorpusFolder
 
 def recognise(folder: CorpusFolder) -> str:
     """The name of the reader for it."""
-    if folder.named_file:
+    if folder.named_file or "manifest.csv" in map(str.lower, folder.files):
         return "manifest"
     found = [name for name, reader in READERS.items() if any(map(reader.recognises, folder.files))]
-    # Corpora come with tables of their own, so a manifest is the last resort.
+    # Corpora come with tables of their own, so any other manifest is the last resort.
     known = [name for name in found if name != "manifest"] or found
     if len(known) > 1:
         raise EmoshardError(

@@ -99,7 +99,7 @@ def _ratings(folder: CorpusFolder, files: Files) -> dict[str, list[float]]:
 
 READER = Reader(
     read=read,
-    recognises=_naming().recognises,
+    recognises=_naming().recognises_table,
     expects="ratings_gold_standard/arousal/train_1.arff beside recordings_video/train_1.mp4, or "
     "RECOLA-Annotation/emotional_behaviour/arousal/P16.csv beside RECOLA-Video-recordings/P16.mp4",
     obtain="under a signed licence, from https://diuf.unifr.ch/main/diva/recola/download.html",

@@ -107,7 +107,7 @@ def _bags(files: Files) -> tuple[SuppliedBag, ...]:
 
 READER = Reader(
     read=read,
-    recognises=_NAMING.recognises,
+    recognises=_NAMING.recognises_table,
     expects="labels/Train_01.csv or labels/Train_DE_01.csv and the like, "
     "beside audio/ and video/ or the supplied *_xbow* folders",
     obtain="under a signed licence, from the SEWA project or the AVEC organisers",

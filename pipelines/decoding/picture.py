@@ -54,10 +54,12 @@ class Picture:
         self.deinterlaced = deinterlace == "always" or (
             deinterlace == "auto" and frame.interlaced_frame
         )
-        if frame.format.name not in _PLANAR_YUV:
-            frame = frame.reformat(format="rgb24", threads=1).reformat(
+        if frame.format.is_rgb or frame.format.has_palette:
+            frame = frame.reformat(
                 format="yuv444p", dst_colorspace="ITU601", dst_color_range="JPEG", threads=1
             )
+        elif frame.format.name not in _PLANAR_YUV:
+            frame = frame.reformat(format="yuv444p", dst_color_range=frame.color_range, threads=1)
         self._planes = [
             np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width]
             for plane in frame.planes

@@ -1,0 +1,14 @@
+# The worker image for Dataflow; see docs/scaling.md. PYTHON must be the launcher's minor version.
+ARG PYTHON=3.11
+# This version must be that of apache-beam in requirements.lock.
+FROM apache/beam_python${PYTHON}_sdk:2.72.0 AS beam
+
+FROM python:${PYTHON}-slim
+COPY --from=beam /opt/apache/beam /opt/apache/beam
+COPY requirements.lock /opt/emoshard/
+# Workers never train, so PyTorch and its gigabytes of CUDA stay out.
+RUN grep -Ev '^(torch|timm|triton|nvidia-|cuda-)' /opt/emoshard/requirements.lock > /tmp/worker.lock \
+    && pip install --no-cache-dir --no-deps --requirement /tmp/worker.lock
+COPY . /opt/emoshard
+RUN pip install --no-cache-dir --no-deps --no-build-isolation /opt/emoshard
+ENTRYPOINT ["/opt/apache/beam/boot"]

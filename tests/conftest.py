@@ -1,0 +1,36 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from emoshard.pipelines.demo import write_clips
+from tests.hooks import sitecustomize  # noqa: F401  (keeps this process off the network too)
+from tests.workspace import Workspace
+
+os.environ.pop("EMOSHARD_STORE", None)
+os.environ |= {
+    "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+    "PYTHONPATH": str(Path(__file__).with_name("hooks")),
+    # Test files already run side by side.
+    "EMOSHARD_BEAM_ARGS": "--direct_num_workers=1",
+    "HF_HUB_OFFLINE": "1",
+    "GIT_AUTHOR_NAME": "test",
+    "GIT_AUTHOR_EMAIL": "test@example.org",
+    "GIT_COMMITTER_NAME": "test",
+    "GIT_COMMITTER_EMAIL": "test@example.org",
+}
+
+
+@pytest.fixture(scope="session")
+def clips(tmp_path_factory):
+    """Sixteen synthetic clips in RAVDESS's layout: four speakers, four emotions."""
+    folder = tmp_path_factory.mktemp("clips")
+    write_clips(folder, speakers=4, takes=1)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def built(clips, tmp_path_factory):
+    """A workspace with the clips in shards. A test that changes it takes a copy."""
+    return Workspace.create(tmp_path_factory.mktemp("built"), clips).run()

@@ -1,0 +1,83 @@
+"""`dvc repro` itself, and a team sharing one dataset through a DVC remote."""
+
+import re
+import shutil
+
+import pytest
+
+from tests.workspace import Workspace
+
+
+def stages_run(workspace, *arguments, **environment):
+    said = workspace.command("dvc", "repro", *arguments, **environment).stdout
+    assert not re.search("Traceback|WARNING|INFO|Warning", said), said
+    return re.findall(r"Running stage '(\w+)", said)
+
+
+@pytest.fixture(scope="module")
+def first(clips, tmp_path_factory):
+    """The first person's workspace, built, committed and pushed."""
+    folder = tmp_path_factory.mktemp("team")
+    workspace = Workspace.create(folder / "first", clips, train={"models": ["linear"]})
+    ran = stages_run(workspace, "report", NETWORK_LOG=str(folder / "network.log"))
+    assert ran[:3] == ["fingerprint", "catalog", "folds"] and len(ran) == 8
+    assert not (folder / "network.log").exists()
+    workspace.command("dvc", "remote", "add", "--default", "team", folder / "remote")
+    workspace.command("dvc", "push", "report", "--with-deps")
+    workspace.command("git", "add", "--all")
+    workspace.command("git", "commit", "--message", "Prepare the corpus")
+    return workspace
+
+
+def clone(first, folder):
+    first.command("git", "clone", "--quiet", ".", folder)
+    workspace = Workspace(folder)
+    workspace.command("dvc", "pull", "--allow-missing")
+    return workspace
+
+
+def test_dvc_makes_the_same_shards_and_git_holds_no_media(first, built):
+    assert first.outputs() == built.outputs()
+    tracked = first.command("git", "ls-files").stdout.split()
+    assert sorted(tracked) == sorted(
+        [
+            ".dvc/.gitignore",
+            ".dvc/config",
+            ".gitignore",
+            "dvc.lock",
+            "dvc.yaml",
+            "folds/c.csv",
+            "params.yaml",
+        ]
+    )
+    assert str(first.folder.parent.parent) not in (first.folder / "dvc.lock").read_text()
+
+
+def test_only_what_a_change_affects_runs_again(first, tmp_path):
+    workspace = first.copy(tmp_path / "w")
+    assert stages_run(workspace, "shards") == ["fingerprint", "catalog"]
+    workspace.set(audio={"n_mels": 64}, bags={"enabled": False})
+    assert stages_run(workspace, "shards")[2:] == ["audio", "codebooks", "shards"]
+
+
+def test_a_teammate_without_the_corpus_trains_and_loses_nothing(first, tmp_path):
+    second = clone(first, tmp_path / "second")
+    assert not {"faces", "audio", "shards"} & set(
+        stages_run(second, "--allow-missing", "evaluate@c-linear")
+    )
+    assert (second.folder / "metrics/c/linear.json").exists()
+    assert stages_run(second, "shards") == ["fingerprint", "catalog"], "the flag was forgotten"
+    refusal = second.set(faces={"size": 112}).command("dvc", "repro", check=False)
+    assert refusal.returncode and "Nothing was deleted" in refusal.stdout
+    assert second.outputs() == first.outputs()
+
+
+def test_a_teammate_with_their_own_copy_is_told_which_files_differ(first, clips, tmp_path):
+    own = shutil.copytree(clips, tmp_path / "own copy")
+    odd, other = sorted(own.glob("Actor_02/*"))[:2]
+    shutil.copy(other, odd)
+    third = clone(first, tmp_path / "third").link(own)
+    said = third.command("dvc", "repro", "folds", "audio").stdout
+    assert re.findall(r"(?:changed|added|gone): (.*)", said) == [f"Actor_02/{odd.name}"]
+    assert re.findall(r"Running stage '(\w+)", said) == ["fingerprint", "catalog", "audio"]
+    assert not third.command("git", "status", "--short", "folds").stdout

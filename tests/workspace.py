@@ -1,0 +1,144 @@
+"""A real workspace to run stages in, and stock webdataset to read what they made."""
+
+import contextlib
+import csv
+import hashlib
+import io
+import json
+import os
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import numpy as np
+import webdataset
+from PIL import Image
+from ruamel.yaml import YAML
+
+from emoshard.pipelines import workspace
+from emoshard.pipelines.stages import run_stage
+
+PREPARATION = ("catalog", "folds", "faces", "audio", "codebooks", "shards")
+# Few crops and words keep the tests quick.
+SMALL = {
+    "faces": {"frames": 4},
+    "bags": {"audio_words": 20, "video_words": 10},
+    "folds": {"count": 3},
+}
+
+
+class Workspace:
+    """It has one corpus, named `c`."""
+
+    def __init__(self, folder):
+        self.folder = Path(folder)
+        self.data = self.folder / "data/c"
+        self.shards = self.data / "shards"
+        self.store = self.folder / "data/store"
+
+    @classmethod
+    def create(cls, folder, source, reader=None, **params):
+        workspace.init(Path(folder), str(source), reader, "c")
+        return cls(folder).set(**SMALL).set(**params)
+
+    def copy(self, folder):
+        return Workspace(shutil.copytree(self.folder, folder, symlinks=True))
+
+    def link(self, source):
+        (self.folder / "data/raw").mkdir(parents=True, exist_ok=True)
+        (self.folder / "data/raw/c").unlink(missing_ok=True)
+        (self.folder / "data/raw/c").symlink_to(source)
+        return self
+
+    def set(self, **params):
+        """Change the corpus's params. A section's other keys stay."""
+        document = YAML(typ="safe").load(self.folder / "params.yaml")
+        corpus = document["corpora"]["c"]
+        for key, value in params.items():
+            corpus[key] = corpus.get(key, {}) | value if isinstance(value, dict) else value
+        YAML().dump(document, self.folder / "params.yaml")
+        return self
+
+    def run(self, *stages):
+        """Run stages in this process, which saves importing Beam for each."""
+        with contextlib.chdir(self.folder):
+            run_stage("fingerprint", [])
+            for stage in stages or PREPARATION:
+                run_stage(stage, ["c"])
+        return self
+
+    def command(self, *arguments, check=True, **environment):
+        done = subprocess.run(
+            list(map(str, arguments)),
+            cwd=self.folder,
+            env=os.environ | environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            timeout=600,
+        )
+        assert not (check and done.returncode), done.stdout
+        return done
+
+    def start(self, *arguments, **environment):
+        """A command in the background, as the leader of its own process group."""
+        return subprocess.Popen(
+            list(map(str, arguments)),
+            cwd=self.folder,
+            env=os.environ | environment,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            start_new_session=True,
+        )
+
+    @property
+    def index(self):
+        return json.loads((self.shards / "index.json").read_text())
+
+    def samples(self):
+        urls = [str(self.shards / shard["url"]) for shard in self.index["shardlist"]]
+        samples = list(webdataset.WebDataset(urls, shardshuffle=False).decode("rgb8"))
+        by_key = {sample["__key__"]: sample for sample in samples}
+        assert len(by_key) == len(samples)
+        return by_key
+
+    def rejects(self):
+        """Each reason, by the name of its file."""
+        return {
+            Path(row["path"]).name: row["reason"] for row in read_csv(self.data / "rejects.csv")
+        }
+
+    def outputs(self):
+        """A hash of each file that should be the same wherever and however it was made."""
+        files = [*self.shards.rglob("*.*"), self.folder / "folds/c.csv", self.data / "rejects.csv"]
+        return {
+            str(file.relative_to(self.folder)): hashlib.sha256(file.read_bytes()).hexdigest()
+            for file in files
+        }
+
+
+def wait_for(condition, timeout_s=120):
+    deadline = time.monotonic() + timeout_s
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+    return outcome
+
+
+def read_csv(path):
+    return list(csv.DictReader(io.StringIO(Path(path).read_text())))
+
+
+def write_manifest(path, rows):
+    columns = list(dict.fromkeys(column for row in rows for column in row))
+    with path.open("w") as file:
+        writer = csv.DictWriter(file, columns)
+        writer.writeheader()
+        writer.writerows(rows)
+    return path
+
+
+def crops_of(jpeg, size=240):
+    return np.asarray(Image.open(io.BytesIO(jpeg))).reshape(-1, size, size, 3)
