@@ -34,4 +34,8 @@ class Curves:
     def _live(self) -> "Live":
         from dvclive.live import Live
 
-        return Live(str(self._folder), save_dvc_exp=False, dvcyaml=False)
+        class Detached(Live):
+            def _init_dvc(self) -> None:
+                """It would open the repository, and fail in one that has no commit yet."""
+
+        return Detached(str(self._folder), save_dvc_exp=False, dvcyaml=False)

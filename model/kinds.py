@@ -1,7 +1,7 @@
 """The models that there are, which corpora each suits, and where its code is."""
 
 from importlib.util import find_spec
-from typing import Protocol, cast
+from typing import Protocol
 
 from ..schemas.errors import EmoshardError
 from ..schemas.index import Index
@@ -23,7 +23,7 @@ class Kind(Protocol):
 def model_name(given: str) -> ModelName:
     if given not in MODELS:
         raise EmoshardError(unknown("model", given, list(MODELS)))
-    return cast(ModelName, given)
+    return given
 
 
 def import_kind(model: ModelName) -> Kind:

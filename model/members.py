@@ -41,4 +41,5 @@ def decode_ratings(data: bytes, dimensions: list[str]) -> Array:
     arrays = load_npz(data)
     names = map(rating_arrays, dimensions)
     tracks = [np.where(arrays[valid], arrays[values], np.nan) for values, valid in names]
-    return np.stack(tracks, axis=1).astype(np.float32)
+    ratings: Array = np.stack(tracks, axis=1, dtype=np.float32)
+    return ratings

@@ -7,7 +7,8 @@ import numpy as np
 import timm
 import torch
 from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
-from timm.layers import resample_abs_pos_embed, resample_patch_embed
+from timm.layers.patch_embed import resample_patch_embed
+from timm.layers.pos_embed import resample_abs_pos_embed
 from torch import Tensor, nn
 
 from ...schemas.sample import Array
@@ -19,6 +20,8 @@ _SD = torch.tensor(IMAGENET_DEFAULT_STD)[:, None, None]
 
 
 class FaceEncoder(nn.Module):
+    vit: Any
+
     def __init__(self, params: MsfcaParams, classes: int) -> None:
         super().__init__()
         self.params = faces = params.faces
@@ -26,7 +29,7 @@ class FaceEncoder(nn.Module):
         patches = faces.patch, faces.patch * (params.patch_ratio if params.multi_scale else 1)
         # A branch whose patch does not divide the picture gets the picture padded.
         sides = [math.ceil(faces.size / patch) * patch for patch in patches]
-        self.vit: Any = timm.create_model(
+        self.vit = timm.create_model(
             faces.network,
             img_size=faces.size,
             patch_size=patches,

@@ -1,6 +1,7 @@
 """Starting weights for timm's networks, from the Hugging Face hub or from a file."""
 
 import logging
+from difflib import get_close_matches
 from pathlib import Path
 
 import timm
@@ -13,8 +14,13 @@ from ...schemas.train_params import BranchParams
 
 
 def check_network(name: str, family: str, key: str) -> None:
-    if name.partition(".")[0] not in timm.list_models(module=family):
-        raise EmoshardError(f"train.msfca.{key}.network: timm's {family} models lack {name!r}.")
+    known = timm.list_models(module=family, pretrained=True)
+    if name not in known:
+        guesses = " or ".join(get_close_matches(name, known, cutoff=0))
+        raise EmoshardError(
+            f"train.msfca.{key}.network: {name!r} is not the full name of a {family} in timm. "
+            f"Did you mean {guesses}?"
+        )
 
 
 def starting_weights(params: BranchParams, key: str) -> dict[str, Tensor] | None:
@@ -48,5 +54,4 @@ def load_all(network: nn.Module, weights: dict[str, Tensor], key: str) -> None:
 def _download(network: str) -> str:
     logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     # timm's own download would fall back on a pickle.
-    name = network if "." in network else f"{network}.{timm.get_pretrained_cfg(network).tag}"
-    return hf_hub_download(f"timm/{name}", "model.safetensors")
+    return hf_hub_download(f"timm/{network}", "model.safetensors")

@@ -85,12 +85,14 @@ class Spectrogram:
 
 
 class SpeechEncoder(nn.Module):
+    resnet: Any
+
     def __init__(self, params: MsfcaParams, classes: int) -> None:
         super().__init__()
         self.params = speech = params.speech
         check_network(speech.network, "resnet", "speech")
         stages = [speech.stages - 1, speech.stages]
-        self.resnet: Any = timm.create_model(
+        self.resnet = timm.create_model(
             speech.network, in_chans=1, features_only=True, out_indices=stages
         )
         self.resnet.to(memory_format=torch.channels_last)
