@@ -7,15 +7,15 @@ from importlib import import_module
 from ..schemas.errors import EmoshardError
 from ..schemas.params import CorpusParams, load_params
 from ..schemas.sections import unknown
+from .startup import as_if_not_installed
 
 
 @dataclass(frozen=True)
 class Stage:
-    """`function` is called with a corpus's name, its params and any further arguments."""
+    """The module's `run` is called with a corpus's name, its params and any further arguments."""
 
     module: str
     params: Callable[[CorpusParams], object]
-    function: str = "run"
 
 
 def _chosen(*names: str) -> Callable[[CorpusParams], object]:
@@ -66,4 +66,6 @@ def run_stage(name: str, arguments: list[str]) -> None:
     if corpus not in corpora:
         raise EmoshardError(unknown("corpus", corpus, list(corpora)))
     stage = STAGES[name]
-    getattr(import_module(stage.module), stage.function)(corpus, corpora[corpus], *rest)
+    # Arrow loads pandas if it can, which takes longer than most of these stages.
+    with as_if_not_installed(*["pandas"] if ".pipelines." in stage.module else []):
+        import_module(stage.module).run(corpus, corpora[corpus], *rest)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from emoshard.pipelines.decoding.video import Video
+from emoshard.pipelines.decoding.video import open_video
 from emoshard.pipelines.extraction.cut import Cut
 from emoshard.pipelines.extraction.worker import entries_of
 from emoshard.pipelines.faces import landmarks
@@ -109,7 +109,8 @@ def test_place_size_and_roll_are_removed(change, roll_deg, clip, tmp_path):
 
 
 def test_pose_has_the_documented_signs(clip):
-    (picture,) = Video(clip).pictures(np.array([0]))
+    with open_video(clip) as video:
+        (picture,) = video.pictures(np.array([0]))
     points = landmarks.kept_points(Tracker().follow(picture))
     cos, sin = np.cos(np.radians(20)), np.sin(np.radians(20))
     # Depth grows away from the camera, so the nose is at the least depth.

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from emoshard.pipelines.decoding.sound import read_sound
-from emoshard.pipelines.decoding.video import Video
+from emoshard.pipelines.decoding.video import open_video
 from emoshard.schemas.errors import BadRecording
 from tests.media import needs_ffmpeg
 from tests.reference import make, reference_frames
@@ -20,9 +20,14 @@ def whole(picture):
 
 
 def decode(path, numbers=None, **options):
-    video = Video(path, **options)
-    numbers = np.arange(len(video.times_s)) if numbers is None else numbers
-    return np.array([whole(picture) for picture in video.pictures(numbers)])
+    with open_video(path, **options) as video:
+        numbers = np.arange(len(video.times_s)) if numbers is None else numbers
+        return np.array([whole(picture) for picture in video.pictures(numbers)])
+
+
+def times_of(path):
+    with open_video(path) as video:
+        return video.times_s
 
 
 def difference(ours, theirs):
@@ -57,11 +62,19 @@ def test_frames_agree_with_ffmpeg_however_few_are_asked_for(name, tmp_path):
     path = make(tmp_path / name, SCENE, ENCODINGS[name])
     everything = decode(path)
     assert difference(everything, reference_frames(path, 160, 96)) < 3
-    assert np.diff(Video(path).times_s) == pytest.approx(0.04, abs=0.001)
+    assert np.diff(times_of(path)) == pytest.approx(0.04, abs=0.001)
     random = np.random.default_rng(0)
     for count in (1, 3, 9):
         numbers = np.sort(random.choice(len(everything), count, replace=False))
         assert np.array_equal(decode(path, numbers), everything[numbers])
+
+
+def test_a_large_file_is_read_twice_rather_than_held(tmp_path):
+    path = make(tmp_path / "a.avi", SCENE, "-vf scale=1280:720,setsar=1 -c:v rawvideo -pix_fmt yuv420p")
+    assert path.stat().st_size > 50e6
+    assert (
+        difference(decode(path, np.array([7, 31])), reference_frames(path, 1280, 720)[[7, 31]]) < 3
+    )
 
 
 @pytest.mark.parametrize("degrees", [90, 180, 270])
@@ -100,7 +113,8 @@ def test_interlaced_frames_show_one_field(flags, tmp_path):
 
 def test_shrinking_filters_out_fine_detail(tmp_path):
     stripes = r"-f lavfi -i color=s=720x720:d=0.04,geq=lum=128+100*sin(X*2.4):cb=128:cr=128"
-    (picture,) = Video(make(tmp_path / "a.mkv", stripes, "-c:v ffv1")).pictures(np.array([0]))
+    with open_video(make(tmp_path / "a.mkv", stripes, "-c:v ffv1")) as video:
+        (picture,) = video.pictures(np.array([0]))
     for scale in (0.55, 0.33, 0.2):
         assert picture.warp(np.eye(2, 3) * scale, (120, 120))[9:-9, 9:-9].std() < 20  # of 82
 
@@ -136,9 +150,8 @@ CLOCKS = {
 
 
 def flash_and_beep_s(path):
-    video = Video(path)
-    lit = [whole(p).mean() > 128 for p in video.pictures(np.arange(len(video.times_s)))]
-    return video.times_s[np.argmax(lit)], np.argmax(np.abs(read_sound(path).wave) > 0.2) / 16_000
+    lit = decode(path).mean(axis=(1, 2, 3)) > 128
+    return times_of(path)[np.argmax(lit)], np.argmax(np.abs(read_sound(path).wave) > 0.2) / 16_000
 
 
 @pytest.mark.parametrize("name", CLOCKS)
@@ -161,7 +174,8 @@ def test_the_frame_chosen_for_a_time_is_the_one_on_screen(tmp_path):
         shown_s = [frame.time for frame in container.decode(video=0)]
     times_s = np.append(np.random.default_rng(0).uniform(0, 4, 200), shown_s)
     expected = [max(n for n, start_s in enumerate(shown_s) if start_s <= t) for t in times_s]
-    assert Video(path).showing_at(times_s).tolist() == expected
+    with open_video(path) as video:
+        assert video.showing_at(times_s).tolist() == expected
 
 
 @pytest.mark.parametrize("name", ["a.avi", "a.mkv", "a.flv", "a.mp4", "a.mov"])
@@ -190,10 +204,10 @@ def test_a_playlist_in_disguise_is_not_followed(tmp_path):
     make(tmp_path / "other.avi", SCENE)
     (tmp_path / "a.avi").write_text("ffconcat version 1.0\nfile other.avi\n")
     with pytest.raises(BadRecording, match="not a media file"):
-        Video(tmp_path / "a.avi")
+        decode(tmp_path / "a.avi")
 
 
 def test_a_picture_past_the_limit_is_refused(tmp_path):
     path = make(tmp_path / "a.mkv", "-f lavfi -i color=s=9000x16:d=0.1 -c:v ffv1")
     with pytest.raises(BadRecording, match="picture too large: 9000x16"):
-        Video(path)
+        decode(path)

@@ -1,19 +1,17 @@
 """A decoded frame as a player would show it: upright, with square pixels and true colours.
 
 A frame is never converted whole. Rotation, pixel aspect and the wanted crop make one affine map,
-which is applied to the YUV planes; only the result becomes RGB. Coordinates are OpenCV's: a
-pixel's centre is at whole numbers.
+which is applied to the YUV planes; only the result becomes RGB.
 """
 
-import math
 from functools import cache
-from typing import NamedTuple
 
 import cv2
 import numpy as np
 from av import VideoFrame
 
 from ...schemas.sample import Array
+from .resampling import Mapping, Size, resample
 
 _PLANAR_YUV = {f"yuv{j}{sampling}p" for j in ("", "j") for sampling in (411, 420, 422, 440, 444)}
 # Red's and blue's shares of luma, by FFmpeg's AVColorSpace. Like FFmpeg, take the rest as BT.601.
@@ -64,88 +62,29 @@ class Picture:
             np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width]
             for plane in frame.planes
         ]
+        rows, columns = self._planes[1].shape
+        self._chroma_steps = round(frame.width / columns), round(frame.height / rows)
         full_range = frame.color_range == _FULL_RANGE or "j" in frame.format.name
         self._black = 0 if full_range else 16
         self._to_rgb = _yuv_to_rgb(frame.colorspace, full_range)
 
-    def warp(self, matrix: Array, size: tuple[int, int], *, antialias: bool = True) -> Array:
-        """The RGB image of `size` (width, height) onto which the 2x3 `matrix` maps the picture."""
+    def warp(self, matrix: Array, size: Size, *, antialias: bool = True) -> Array:
+        """The RGB image of `size` onto which the 2x3 `matrix` maps the picture."""
         luma, *chroma = self._planes
-        to_luma = _Affine(*cv2.invertAffineTransform(matrix @ self._placement).ravel().tolist())
+        to_luma = Mapping(*cv2.invertAffineTransform(matrix @ self._placement).ravel().tolist())
         if self._look_for_combing and not self.deinterlaced:
-            self.deinterlaced = _is_combed(_window(luma, to_luma, size)[0])
-        planes = [self._resample(luma, to_luma, size, self._black, antialias)]
+            self.deinterlaced = _is_combed(luma[to_luma.window(size)])
         # Colour is warped at half size, which is all that a 4:2:0 JPEG keeps of it.
-        half = ((size[0] + 1) // 2, (size[1] + 1) // 2)
-        sampling = (
-            round(full / part) for full, part in zip(luma.shape, chroma[0].shape, strict=True)
-        )
-        to_chroma = to_luma.into_shrunk(*reversed([*sampling])).from_halved()
-        for plane in chroma:
-            small = self._resample(plane, to_chroma, half, 128, antialias)
-            planes.append(cv2.resize(small, None, fx=2, fy=2)[: size[1], : size[0]])
-        return cv2.transform(cv2.merge(planes), self._to_rgb)
-
-    def _resample(
-        self, plane: Array, to_plane: "_Affine", size: tuple[int, int], fill: int, antialias: bool
-    ) -> Array:
+        width, height = size
+        half = ((width + 1) // 2, (height + 1) // 2)
+        to_chroma = to_luma.into_shrunk(*self._chroma_steps).from_halved()
         if self.deinterlaced:
-            plane, to_plane = plane[::2], to_plane.moved(0, 0.5).into_shrunk(1, 2)
-        plane, to_plane = _window(plane, to_plane, size)
-        if not plane.size:
-            return np.full(size[::-1], fill, np.uint8)
-        while min(to_plane.strides) >= 2 and min(plane.shape) >= 2:
-            even = plane[: plane.shape[0] & ~1, : plane.shape[1] & ~1]
-            plane = cv2.resize(even, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
-            to_plane = to_plane.into_shrunk(2, 2)
-        if antialias and max(to_plane.strides) > 1.25:
-            across, down = (0.45 * math.sqrt(max(s * s - 1, 0.01)) for s in to_plane.strides)
-            plane = cv2.GaussianBlur(plane, (0, 0), sigmaX=across, sigmaY=down)
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        matrix = np.reshape(to_plane, (2, 3))
-        return cv2.warpAffine(plane, matrix, size, flags=flags, borderValue=(fill,))
-
-
-class _Affine(NamedTuple):
-    """From an output pixel (u, v) to a plane: x = xu u + xv v + x0, and y likewise."""
-
-    xu: float
-    xv: float
-    x0: float
-    yu: float
-    yv: float
-    y0: float
-
-    @property
-    def strides(self) -> tuple[float, float]:
-        """How many of the plane's columns, and rows, go to one output pixel."""
-        return math.hypot(self.xu, self.xv), math.hypot(self.yu, self.yv)
-
-    def moved(self, right: float, down: float) -> "_Affine":
-        xu, xv, x0, yu, yv, y0 = self
-        return _Affine(xu, xv, x0 + right, yu, yv, y0 + down)
-
-    def into_shrunk(self, across: int, down: int) -> "_Affine":
-        xu, xv, x0, yu, yv, y0 = self
-        x0, y0 = (x0 + 0.5) / across - 0.5, (y0 + 0.5) / down - 0.5
-        return _Affine(xu / across, xv / across, x0, yu / down, yv / down, y0)
-
-    def from_halved(self) -> "_Affine":
-        xu, xv, x0, yu, yv, y0 = self
-        return _Affine(2 * xu, 2 * xv, x0 + (xu + xv) / 2, 2 * yu, 2 * yv, y0 + (yu + yv) / 2)
-
-
-def _window(plane: Array, to_plane: _Affine, size: tuple[int, int]) -> tuple[Array, _Affine]:
-    """The part of the plane that the output draws on, with a margin for filtering."""
-    margin = 3 * max(to_plane.strides) + 2
-
-    def extent(per_u: float, per_v: float, start: float) -> slice:
-        corners = (0, per_u * size[0], per_v * size[1], per_u * size[0] + per_v * size[1])
-        low, high = start + min(corners) - margin, start + max(corners) + margin
-        return slice(max(int(low), 0), max(int(high), 0))
-
-    columns, rows = extent(*to_plane[:3]), extent(*to_plane[3:])
-    return plane[rows, columns], to_plane.moved(-columns.start, -rows.start)
+            luma, chroma = luma[::2], [plane[::2] for plane in chroma]
+            to_luma, to_chroma = (to.moved(0, 0.5).into_shrunk(1, 2) for to in (to_luma, to_chroma))
+        planes = resample([luma], to_luma, size, fill=self._black, blur=antialias)
+        for small in resample(chroma, to_chroma, half, fill=128, blur=False):
+            planes.append(cv2.resize(small, None, fx=2, fy=2)[:height, :width])
+        return cv2.transform(cv2.merge(planes), self._to_rgb)
 
 
 def _is_combed(luma: Array) -> bool:

@@ -2,11 +2,13 @@
 
 from collections import deque
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from av import Packet, VideoFrame
+from av import FFmpegError, Packet, VideoFrame
+from av.container import InputContainer
 
 from ...schemas.errors import NO_STREAM, BadRecording
 from ...schemas.sample import Array
@@ -15,6 +17,14 @@ from .picture import Picture, Screen
 
 MAX_SIDE_PX = 8192
 _ROUNDING_S = 1e-6
+# The packets of a file up to this size are kept, since opening it again costs a decoded frame.
+_KEPT_BYTES = 32_000_000
+
+
+@contextmanager
+def open_video(path: Path, *, deinterlace: str = "auto") -> Iterator["Video"]:
+    with open_media(path) as container:
+        yield Video(path, container, deinterlace)
 
 
 class Video:
@@ -24,24 +34,29 @@ class Video:
     ends at `end_s`.
     """
 
-    def __init__(self, path: Path, *, deinterlace: str = "auto") -> None:
+    def __init__(self, path: Path, container: InputContainer, deinterlace: str) -> None:
         self._path = path
-        with open_media(path) as container:
-            stream = main_stream(container, "video")
-            codec = stream.codec_context
-            if max(codec.width, codec.height) > MAX_SIDE_PX:
-                raise BadRecording(
-                    "picture too large", f"{codec.width}x{codec.height}; the limit is {MAX_SIDE_PX}"
-                )
-            # An AVI has no display times: its n-th frame on screen takes its n-th packet's time.
-            self._by_slot = container.format.name == "avi"
-            self._reordered_slots = self._by_slot and codec.has_b_frames
-            rows = [
-                (self._tick(p), p.duration or 0, p.is_keyframe, p.is_discard)
-                for p in packets(container, stream)
-            ]
-            tick_s, start_s = float(stream.time_base), origin_s(container)
-            self._screen = Screen(float(stream.sample_aspect_ratio or 1), deinterlace)
+        stream = main_stream(container, "video")
+        self._codec = codec = stream.codec_context
+        if max(codec.width, codec.height) > MAX_SIDE_PX:
+            raise BadRecording(
+                "picture too large", f"{codec.width}x{codec.height}; the limit is {MAX_SIDE_PX}"
+            )
+        codec.thread_count = 1
+        self._screen = Screen(float(stream.sample_aspect_ratio or 1), deinterlace)
+        # An AVI has no display times: its n-th frame on screen takes its n-th packet's time.
+        self._by_slot = container.format.name == "avi"
+        self._reordered_slots = self._by_slot and codec.has_b_frames
+        self._kept: list[Packet[Any]] = []
+        keep = path.stat().st_size <= _KEPT_BYTES
+        rows = []
+        for packet in packets(container, stream):
+            rows.append(
+                (self._tick(packet), packet.duration or 0, packet.is_keyframe, packet.is_discard)
+            )
+            if keep:
+                self._kept.append(packet)
+        tick_s, start_s = float(stream.time_base), origin_s(container)
         if not rows:
             raise BadRecording(NO_STREAM["video"])
         self._packet_ticks, durations, is_key, discarded = np.array(rows, np.int64).T
@@ -93,7 +108,7 @@ class Video:
                 if tick == ticks[0]:
                     ticks.popleft()
                     yield frame
-        except BadRecording:
+        except (BadRecording, FFmpegError):
             return
 
     def _decode_through(self, numbers: Array) -> Iterator[VideoFrame]:
@@ -114,27 +129,29 @@ class Video:
     def _decode(self, needed: Array, wanted: Array) -> Iterator[tuple[int, VideoFrame]]:
         """Timed frames from the `needed` packets. Of the unwanted, only references are decoded."""
         ends_run = needed & ~np.append(needed[1:], False)
-        last = np.flatnonzero(needed)[-1]
-        slots: deque[int] = deque()
+        numbers = range(np.flatnonzero(needed)[-1] + 1)
+        codec, slots = self._codec, deque[int]()
+        if codec.is_open:
+            codec.flush_buffers()
+        for number, packet in zip(numbers, self._kept or self._read_again(), strict=False):
+            if not needed[number]:
+                continue
+            codec.skip_frame = "DEFAULT" if wanted[number] else "NONREF"
+            packet.pts = tick = int(self._packet_ticks[number])
+            frames = codec.decode(packet)
+            if self._reordered_slots:
+                slots = deque([*slots, tick], codec.reorder_depth + 1)
+            if ends_run[number]:
+                frames += codec.decode(None)
+                codec.flush_buffers()
+            for frame in frames:
+                if frame.is_corrupt:
+                    raise BadRecording("truncated or damaged", "a frame has decoding errors")
+                yield slots.popleft() if slots else frame.pts, frame
+
+    def _read_again(self) -> Iterator["Packet[Any]"]:
         with open_media(self._path) as container:
-            stream = main_stream(container, "video")
-            codec = stream.codec_context
-            codec.thread_count = 1
-            for number, packet in zip(range(last + 1), packets(container, stream), strict=False):
-                if not needed[number]:
-                    continue
-                codec.skip_frame = "DEFAULT" if wanted[number] else "NONREF"
-                packet.pts = tick = int(self._packet_ticks[number])
-                frames = codec.decode(packet)
-                if self._reordered_slots:
-                    slots = deque([*slots, tick], codec.reorder_depth + 1)
-                if ends_run[number]:
-                    frames += codec.decode(None)
-                    codec.flush_buffers()
-                for frame in frames:
-                    if frame.is_corrupt:
-                        raise BadRecording("truncated or damaged", "a frame has decoding errors")
-                    yield slots.popleft() if slots else frame.pts, frame
+            yield from packets(container, main_stream(container, "video"))
 
     def _tick(self, packet: "Packet[Any]") -> int:
         tick = packet.dts if self._by_slot or packet.pts is None else packet.pts

@@ -10,7 +10,7 @@ import numpy as np
 from ...schemas.errors import BadRecording
 from ...schemas.sections import FaceParams
 from ..decoding.lag import lag_s
-from ..decoding.video import Video
+from ..decoding.video import Video, open_video
 from ..extraction.cut import Cut, Outcome
 from ..extraction.worker import Extracted, FileTask, extract_file
 from ..store import Entry, Store
@@ -22,8 +22,14 @@ def extract_faces(
     path: Path, companion: Path | None, cuts: list[Cut], params: FaceParams
 ) -> Iterator[Outcome]:
     """`companion` is the sound file on whose clock the cuts' times are given, if there is one."""
-    video = Video(path, deinterlace=params.deinterlace)
-    shift_s = (lag_s(companion, path) if companion else None) or 0.0
+    with open_video(path, deinterlace=params.deinterlace) as video:
+        shift_s = (lag_s(companion, path) if companion else None) or 0.0
+        yield from _follow_cuts(video, cuts, shift_s, params)
+
+
+def _follow_cuts(
+    video: Video, cuts: list[Cut], shift_s: float, params: FaceParams
+) -> Iterator[Outcome]:
     samplings: dict[Cut, Sampling] = {}
     users: dict[int, list[Cut]] = defaultdict(list)
     for cut in cuts:

@@ -15,14 +15,14 @@ class RunBatch(beam.DoFn):  # type: ignore[misc]
         self._folder = JobFolder(folder_url)
 
     def setup(self) -> None:
-        self._supervisor = Supervisor(read_bytes(self._folder.description))
+        self._supervisor = Supervisor.borrow(read_bytes(self._folder.description))
 
     def process(self, batch: int) -> Iterator[int]:
         self._folder.run_batch(batch, self._supervisor)
         yield batch
 
     def teardown(self) -> None:
-        self._supervisor.close()
+        self._supervisor.give_back()
 
 
 def build_pipeline(folder: JobFolder, batches: int, arguments: list[str]) -> beam.Pipeline:

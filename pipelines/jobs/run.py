@@ -9,9 +9,11 @@ from typing import Any, Self
 import psutil
 
 from ...schemas.errors import EmoshardError
+from ..startup import as_if_not_installed
 from .folder import JobFolder
 from .runners import Runner
 
+_CLOUD_CLIENTS = ("apitools", "bson", "google.api_core")
 _BEAM_WORKER = "apache_beam.runners.worker.sdk_worker_main"
 
 
@@ -21,7 +23,9 @@ class BackgroundRun:
             # Failures reach the user once, as a message. Dataflow's log has the job's address.
             logging.disable(logging.CRITICAL)
         with warnings.catch_warnings(action="ignore"):
-            from .pipeline import build_pipeline
+            # Beam loads every cloud client that is installed, which doubles its start-up.
+            with as_if_not_installed(*_CLOUD_CLIENTS if runner.is_local else ()):
+                from .pipeline import build_pipeline
 
             try:
                 self._pipeline = build_pipeline(folder, batches, runner.arguments(title, batches))

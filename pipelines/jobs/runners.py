@@ -12,7 +12,6 @@ from ..storage import is_url
 
 _FN_API_RUNNER = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
 _DASK_RUNNER = "apache_beam.runners.dask.dask_runner.DaskRunner"
-_DASK_PARTITIONS = 16
 _DATAFLOW_NEEDS = {
     "project": "--project: the Google Cloud project that pays",
     "region": "--region: where the workers run, such as europe-west4",
@@ -79,8 +78,7 @@ class Runner:
         if self.kind == "dask":
             chosen = self._given["dask_npartitions"] or self._given["dask_partition_size"]
             # Its own default of 128 batches a partition would leave most workers idle.
-            size = min(-(-batches // _DASK_PARTITIONS), 8)
-            defaults = [] if chosen else [f"--dask_partition_size={size}"]
+            defaults = [] if chosen else ["--dask_partition_size=1"]
             return [*defaults, *self._arguments, f"--runner={_DASK_RUNNER}"]
         if self.kind == "dataflow":
             name = re.sub(r"[^a-z0-9]+", "-", f"emoshard-{title}-{uuid.uuid4().hex[:8]}".lower())

@@ -10,10 +10,12 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 from contextlib import suppress
-from typing import Any
+from typing import Any, ClassVar
 
 _HANG_S = 60.0
+_IDLE_S = 3.0
 # Every core already has a worker, and one thread keeps floating-point sums in one order.
 _ONE_THREAD = {
     "OMP_NUM_THREADS": "1",
@@ -25,10 +27,28 @@ _CRASHES = {signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGFPE, signal
 
 
 class Supervisor:
+    # Some runners set up and tear down for every bundle, and starting a child takes a while.
+    _idle: ClassVar[dict["Supervisor", threading.Timer]] = {}
+
     def __init__(self, job: bytes) -> None:
         self._job = job
         self._hang_s = float(os.environ.get("EMOSHARD_HANG_S") or _HANG_S)
         self._child: _Child | None = None
+
+    @classmethod
+    def borrow(cls, job: bytes) -> "Supervisor":
+        for supervisor in list(cls._idle):
+            if supervisor._job == job and (timer := cls._idle.pop(supervisor, None)):
+                timer.cancel()
+                return supervisor
+        return cls(job)
+
+    def give_back(self) -> None:
+        """Its child ends unless it is borrowed again soon."""
+        timer = threading.Timer(_IDLE_S, self._expire)
+        timer.daemon = True
+        self._idle[self] = timer
+        timer.start()
 
     def answer(self, task: bytes) -> dict[str, Any]:
         """A `result`; a `fault`, which is this task's alone; or an `error`, which ends the job."""
@@ -46,6 +66,10 @@ class Supervisor:
         if self._child:
             self._child.close()
             self._child = None
+
+    def _expire(self) -> None:
+        if self._idle.pop(self, None):
+            self.close()
 
     def _attempt(self, task: bytes) -> dict[str, Any]:
         self._child = self._child or _Child(self._job)
