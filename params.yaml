@@ -8,8 +8,9 @@ corpora:
     train: # tiny networks, trained briefly and from scratch
       msfca:
         steps: 4
-        faces: {size: 30, patch: 3, crops: 1, epochs: 5}
-        speech: {weights: random, stages: 1, frozen_stages: 0, bands: 32, frames: 32, epochs: 5}
+        faces: {size: 30, patch: 3, crops: 1, epochs: 4, batch_size: 8}
+        speech:
+          {weights: random, stages: 1, frozen_stages: 0, bands: 32, frames: 32, epochs: 5, batch_size: 6}
         fusion: {epochs: 8}
       trifusion: {epochs: 8, batch_size: 16, normalisations: [unit]}
       dnn: {epochs: 8, batch_size: 16, normalisations: [unit]}
@@ -20,8 +21,8 @@ corpora:
     folds:
       by: official
     train:
-      trifusion: {epochs: 10}
-      dnn: {epochs: 10, normalisations: [unit]}
+      trifusion: {epochs: 6}
+      dnn: {epochs: 6, normalisations: [unit]}
 
 faces:
   frames: 16 # crops a clip, or `all`

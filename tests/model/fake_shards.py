@@ -41,11 +41,12 @@ TINY_MSFCA = {
         "frames": 32,
         "width": 16,
         "epochs": 4,
-        "batch_size": 8,
+        "batch_size": 3,
     },
-    "fusion": {"epochs": 4, "hidden": 8},
+    "fusion": {"epochs": 4, "hidden": 8, "batch_size": 4},
 }
-TINY_DENSE = {"epochs": 12, "batch_size": 16, "branch_widths": [32], "learning_rate": 0.01}
+TINY_DENSE = {"epochs": 8, "batch_size": 16, "branch_widths": [32], "learning_rate": 0.01}
+TINY_DENSE["normalisations"] = ["standard", "unit"]
 
 
 def params(msfca=(), **train):
@@ -99,7 +100,7 @@ def _clip_members(cue, has_video, folds, rng):
     logmel = rng.normal(-70, 3, (BANDS, frames))
     logmel[4 * cue : 4 * cue + 4, 20:-20] += 50
     crops = rng.normal(128, 8, (CROPS, SIZE, SIZE, 3))
-    crops[:, 6 * cue : 6 * cue + 8] += 90 * has_video
+    crops[:, 8:40] += has_video * np.where((cue + 1) & np.array([1, 2, 4]), 80, -80)
     counts = rng.poisson(1, (1, sum(WORDS.values())))
     counts[0, [cue, 10 + cue, 32 + cue, 40 + cue]] += 12
     jpeg, flac, npy = io.BytesIO(), io.BytesIO(), io.BytesIO()

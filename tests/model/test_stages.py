@@ -41,6 +41,9 @@ def _trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("trained")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
+        # A workspace as it is when new: DVC's, in a git repository with no commit.
+        subprocess.run(["git", "init", "--quiet"], check=True)
+        Path(".dvc").mkdir()
         write_clips("clips")
         write_rated("rated")
         for corpus in ("clips", "rated"):

@@ -5,9 +5,9 @@ from torch import distributed
 
 from emoshard.model import evaluation, training
 from emoshard.model.loader import ShardLoader
-from tests.model.fake_shards import TINY_DENSE, params
+from tests.model.fake_shards import params
 
-settings = params(trifusion=TINY_DENSE | {"normalisations": ["unit"]})
+settings = params()
 training.run("clips", settings, "trifusion")  # which joins the process group
 
 network = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(60, 3))
