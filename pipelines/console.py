@@ -4,7 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TextIO
 
 
 def say(line: str) -> None:
@@ -16,13 +16,18 @@ def warn(line: str) -> None:
 
 
 @contextmanager
-def native_output_hidden() -> Iterator[None]:
-    """LiteRT announces itself on the process's standard error, and has no switch for that."""
+def libraries_silenced() -> Iterator[TextIO]:
+    """Discard the process's standard error, and give the real one to whoever asks here.
+
+    LiteRT and Beam's workers print to it with no switch to stop them.
+    """
     saved, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, 2)
     try:
-        yield
+        with open(saved, "w", closefd=False) as terminal:
+            yield terminal
     finally:
+        sys.stderr.flush()
         os.dup2(saved, 2)
         os.close(saved)
         os.close(nowhere)
@@ -32,14 +37,15 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def progress(title: str, total: int, unit: str) -> Any:
+def progress(title: str, total: int, unit: str, terminal: TextIO) -> Any:
     """A bar with the time left. Work that ends quickly shows none, and a log gets few updates."""
     from tqdm import tqdm
 
-    in_terminal = sys.stderr.isatty()
+    in_terminal = terminal.isatty()
     delay_s, interval_s = (1, 0.2) if in_terminal else (10, 10)
     line = "{desc}: {percentage:3.0f}% {bar:24} {n}/{total} {unit}s, {remaining} left"
     return tqdm(
+        file=terminal,
         desc=title,
         total=total,
         unit=unit,

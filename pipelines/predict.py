@@ -14,7 +14,7 @@ from ..schemas.sample import BAGS, STREAM_MODALITIES
 from .audio.extract import extract_audio
 from .audio.members import SoundSettings
 from .bags.codebook import FoldCodebooks
-from .console import native_output_hidden, warn
+from .console import libraries_silenced, warn
 from .corpora.phrases import read_phrases
 from .extraction.cut import Cut
 from .extraction.worker import entries_of
@@ -56,7 +56,7 @@ class Predictor:
         entries: dict[str, Entry] = {}
         for modality, (extractor, file, own) in work.items():
             if modality in self.modalities:
-                with native_output_hidden():
+                with libraries_silenced():
                     ((_, entries[modality]),) = entries_of(extractor, file, None, cuts, own)
                 if reason := entries[modality].reason:
                     raise EmoshardError(f"{file}: {reason}")

@@ -3,15 +3,20 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.abc import MetaPathFinder
 
 
 @contextmanager
 def as_if_not_installed(*modules: str) -> Iterator[None]:
-    """Importing these raises `ImportError` for a while, unless they are loaded already."""
-    hidden = [name for name in modules if name not in sys.modules]
-    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    """Importing these fails for a while, unless they are loaded already."""
+
+    class Refusal(MetaPathFinder):
+        def find_spec(self, name: str, *_: object, **__: object) -> None:
+            if name in modules:
+                raise ModuleNotFoundError(f"No module named {name!r}", name=name)
+
+    sys.meta_path.insert(0, refusal := Refusal())
     try:
         yield
     finally:
-        for name in hidden:
-            del sys.modules[name]
+        sys.meta_path.remove(refusal)

@@ -25,4 +25,4 @@ def describe_os_error(error: OSError | MemoryError) -> str:
         return "Out of memory. Use fewer workers, or a larger machine."
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
         return "The disk is full. Free some space and run again; finished work is kept."
-    return f"{error.filename}: {error.strerror}." if error.filename else f"{error!r}"
+    return f"{error.filename}: {error.strerror}." if error.filename else str(error) or repr(error)

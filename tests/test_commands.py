@@ -46,7 +46,8 @@ def emoshard(tmp_path, monkeypatch, capsys):
     ],
 )
 def test_init_recognises_the_corpus(reader, file, emoshard, tmp_path):
-    assert emoshard("init", "w", "--source", lay_out(tmp_path / "source", [file]))[0] == 0
+    source = lay_out(tmp_path / "source", {file: "time;arousal\n0;0.5" if "P16" in file else ""})
+    assert emoshard("init", "w", "--source", source)[0] == 0
     ((name, params),) = load_params(tmp_path / "w/params.yaml").items()
     assert (name, params.reader, params.source) == (reader, reader, f"data/raw/{reader}")
     assert (tmp_path / "w" / params.source / file).exists()

@@ -19,7 +19,7 @@ from emoshard.schemas.errors import EmoshardError
 from tests.workspace import Workspace, wait_for
 
 DATAFLOW = (
-    "--runner DataflowRunner --project p --region europe-west4 --temp_location gs://b/tmp "
+    "--runner DataflowRunner --project my-project --region europe-west4 --temp_location gs://bucket/tmp "
     "--sdk_container_image image --no_auth --dry_run true"
 )
 
@@ -109,7 +109,9 @@ def test_from_and_to_a_bucket(built, clips, tmp_path, monkeypatch, bucket):
 
 
 def test_dataflow_is_checked_before_anything_is_sent(built, tmp_path, monkeypatch):
-    monkeypatch.setenv("EMOSHARD_BEAM_ARGS", "--runner=DataflowRunner --project=p")
+    monkeypatch.setenv(
+        "EMOSHARD_BEAM_ARGS", "--runner=DataflowRunner --project=p --temp_location=gs://b"
+    )
     with pytest.raises(EmoshardError) as refusal:
         built.copy(tmp_path / "w").run("faces")
     message = str(refusal.value)
@@ -119,6 +121,8 @@ def test_dataflow_is_checked_before_anything_is_sent(built, tmp_path, monkeypatc
 
 def test_the_dataflow_request_stays_small_for_a_million_tasks(monkeypatch):
     monkeypatch.setenv("EMOSHARD_BEAM_ARGS", DATAFLOW)
+    monkeypatch.setenv("STORAGE_EMULATOR_HOST", "http://127.0.0.1:9")
+    Runner().check(["gs://bucket/store"])
     batches = deal_batches([1] * 1_000_000)
     assert sum(map(len, batches)) == 1_000_000
     arguments = Runner().arguments("My_corpus faces", len(batches))

@@ -70,7 +70,9 @@ def test_frames_agree_with_ffmpeg_however_few_are_asked_for(name, tmp_path):
 
 
 def test_a_large_file_is_read_twice_rather_than_held(tmp_path):
-    path = make(tmp_path / "a.avi", SCENE, "-vf scale=1280:720,setsar=1 -c:v rawvideo -pix_fmt yuv420p")
+    path = make(
+        tmp_path / "a.avi", SCENE, "-vf scale=1280:720,setsar=1 -c:v rawvideo -pix_fmt yuv420p"
+    )
     assert path.stat().st_size > 50e6
     assert (
         difference(decode(path, np.array([7, 31])), reference_frames(path, 1280, 720)[[7, 31]]) < 3

@@ -1,14 +1,15 @@
 """Launching a job and gathering its results."""
 
 import json
+import sys
 import uuid
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
 from ...schemas.errors import EmoshardError
-from ..console import progress
+from ..console import libraries_silenced, progress
 from ..identity import code_identity
 from ..storage import is_url, open_filesystem, read_many, write_many
 from ..store import MissingEntry, Store
@@ -91,7 +92,10 @@ class Job:
     def _wait(self, batches: list[list[int]]) -> None:
         poll_s = 2 if is_url(self.folder.url) else 0.25
         with (
-            progress(self._title, sum(map(len, batches)), self._unit) as bar,
+            nullcontext(sys.stderr)
+            if self._runner.is_service
+            else libraries_silenced() as terminal,
+            progress(self._title, sum(map(len, batches)), self._unit, terminal) as bar,
             BackgroundRun(self._runner, self._title, self.folder, len(batches)) as run,
         ):
             while True:

@@ -19,9 +19,8 @@ _BEAM_WORKER = "apache_beam.runners.worker.sdk_worker_main"
 
 class BackgroundRun:
     def __init__(self, runner: Runner, title: str, folder: JobFolder, batches: int) -> None:
-        if runner.is_local or runner.kind == "dask":
-            # Failures reach the user once, as a message. Dataflow's log has the job's address.
-            logging.disable(logging.CRITICAL)
+        if runner.is_service:
+            logging.getLogger("apache_beam.runners.dataflow").setLevel(logging.INFO)
         with warnings.catch_warnings(action="ignore"):
             # Beam loads every cloud client that is installed, which doubles its start-up.
             with as_if_not_installed(*_CLOUD_CLIENTS if runner.is_local else ()):
@@ -45,7 +44,6 @@ class BackgroundRun:
 
     def __exit__(self, error_type: type | None, *_: object) -> None:
         if error_type is None:
-            logging.disable(logging.NOTSET)
             return
         with suppress(Exception):
             self._result.cancel()

@@ -12,10 +12,11 @@ from ..storage import is_url
 
 _FN_API_RUNNER = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
 _DASK_RUNNER = "apache_beam.runners.dask.dask_runner.DaskRunner"
+_BUCKET_FOLDER = re.compile(r"gs://[a-z0-9][-_a-z0-9.]+[a-z0-9]/.*")
 _DATAFLOW_NEEDS = {
     "project": "--project: the Google Cloud project that pays",
     "region": "--region: where the workers run, such as europe-west4",
-    "temp_location": "--temp_location: a gs:// folder for Dataflow's own files",
+    "temp_location": "--temp_location: gs://BUCKET/FOLDER, for Dataflow's own files",
     "sdk_container_image": "--sdk_container_image: the worker image, built from the Dockerfile",
 }
 
@@ -41,6 +42,11 @@ class Runner:
         return self.kind in ("fnapi", "direct")
 
     @property
+    def is_service(self) -> bool:
+        """Its log is shown, since that has the job's address. Others' would repeat our messages."""
+        return not self.is_local and self.kind != "dask"
+
+    @property
     def has_worker_processes(self) -> bool:
         return self.is_local and self._given["direct_running_mode"] == "multi_processing"
 
@@ -51,7 +57,8 @@ class Runner:
         if self.kind != "dataflow":
             return
         missing = [need for option, need in _DATAFLOW_NEEDS.items() if not self._given[option]]
-        if not (self._given["temp_location"] or "gs://").startswith("gs://"):
+        # Given one that it finds invalid, Beam would quietly create a bucket of its own.
+        if (temp := self._given["temp_location"]) and not _BUCKET_FOLDER.fullmatch(temp):
             missing.append(_DATAFLOW_NEEDS["temp_location"])
         missing += [
             f"a bucket in place of {location}, which workers cannot see"

@@ -12,7 +12,7 @@ TYPICAL = {
     "crema-d": "CREMA-D/VideoFlash/1033_TAI_FEA_XX.flv",
     "iemocap": "IEMOCAP_full_release/Session1/dialog/EmoEvaluation/Ses01F_impro01.txt",
     "sewa": "AVEC_17_Emotion_Sub-Challenge/labels/Train_01.csv",
-    "recola": "RECOLA-Video-recordings/P16.mp4",
+    "recola": "RECOLA-Annotation/emotional_behaviour/arousal/P16.csv",
     "manifest": "study/Manifest.csv",
 }
 
