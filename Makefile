@@ -3,7 +3,7 @@ PYTHON ?= $(shell for p in python3 python3.12 python3.11; do \
 	&& echo $$p && break; done)
 export PATH := $(CURDIR)/.venv/bin:$(PATH)
 
-.PHONY: setup demo test lint lock
+.PHONY: setup demo test lint bench lock
 
 setup: .venv/installed
 
@@ -20,6 +20,11 @@ lint: setup
 	mkdir -p build/types/emoshard
 	ln -sf ../../../schemas ../../../pipelines ../../../model build/types/emoshard/
 	MYPYPATH=build/types .venv/bin/mypy -p emoshard
+
+# The baseline needs the ffmpeg program. ARGS go to the script: see its --help.
+bench: setup
+	@test -n "$$CORPUS" || { echo "Usage: make bench CORPUS=folder [ARGS=--bags]"; exit 1; }
+	.venv/bin/python benchmarks/speed.py "$$CORPUS" $(ARGS)
 
 # Needs uv. The second command drops the conditions that hold for every pin.
 lock:

@@ -9,6 +9,11 @@ from pathlib import Path
 
 from ..schemas.errors import EmoshardError, describe_os_error
 
+_HEADLESS_OPENCV = (
+    "On a server, run `pip uninstall opencv-contrib-python` and then "
+    "`pip install --no-deps 'opencv-python-headless<4.12'`."
+)
+
 
 def main() -> None:
     # A catalog is millions of small tuples, which the collector would walk again and again.
@@ -27,18 +32,20 @@ def run(arguments: list[str]) -> int:
     options = _parser().parse_args(arguments)
     try:
         options.command(options)
+        return 0
     except EmoshardError as error:
-        print(f"emoshard: {error}", file=sys.stderr)
-        return 1
+        message = str(error)
     except (OSError, MemoryError) as error:
-        print(f"emoshard: {describe_os_error(error)}", file=sys.stderr)
-        return 1
+        message = describe_os_error(error)
     except KeyboardInterrupt:
-        print(
-            "emoshard: Interrupted. Run again to carry on; finished work is kept.", file=sys.stderr
-        )
-        return 130
-    return 0
+        message = "Interrupted. Run again to carry on; finished work is kept."
+    except ImportError as error:
+        # MediaPipe asks pip for the OpenCV that wants a desktop's libraries.
+        if error.name != "cv2":
+            raise
+        message = f"{error}. {_HEADLESS_OPENCV}"
+    print(f"emoshard: {message}", file=sys.stderr)
+    return 1
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -11,12 +11,13 @@ from ..schemas.catalog import STEP_S, Phrase
 from ..schemas.errors import EmoshardError
 from ..schemas.quality import sample_length_s
 from ..schemas.sample import BAGS, STREAM_MODALITIES
+from ..schemas.sections import Section
 from .audio.extract import extract_audio
 from .audio.members import SoundSettings
 from .bags.codebook import FoldCodebooks
 from .console import libraries_silenced, warn
 from .corpora.phrases import read_phrases
-from .extraction.cut import Cut
+from .extraction.cut import Cut, Extractor
 from .extraction.worker import entries_of
 from .faces.extract import extract_faces
 from .shards.assemble import MEDIA_MEMBERS, Facts, Recipe, assemble
@@ -49,7 +50,7 @@ class Predictor:
         settings = SoundSettings(
             **params.audio.model_dump(), descriptors=BAGS in self.model.members
         )
-        work = {
+        work: dict[str, tuple[Extractor, Path, Section]] = {
             "video": (extract_faces, path, params.faces),
             "audio": (extract_audio, sound or path, settings),
         }

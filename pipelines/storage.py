@@ -57,7 +57,11 @@ def read_bytes(location: str) -> bytes:
 def hash_file(location: str) -> str:
     filesystem, path = open_filesystem(location)
     with filesystem.open(path) as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return hash_stream(file)
+
+
+def hash_stream(file: Any) -> str:
+    return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 @contextmanager

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import Field, ValidationError
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from .errors import EmoshardError
 from .sections import AudioParams, BagParams, FaceParams, FoldParams, Section, ShardParams

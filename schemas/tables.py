@@ -99,4 +99,5 @@ def _as_json(attributes: Any) -> Any:
 
 
 def _source(fields: dict[str, Any]) -> Source:
-    return Source(**fields | {"region": fields["region"] and tuple(fields["region"])})
+    fields["region"] = fields["region"] and tuple(fields["region"])
+    return Source(**fields)

@@ -65,7 +65,8 @@ def write_dialog(root, dialog, starts_s):
     make(
         folder / f"avi/DivX/{dialog}.avi",
         *("-i", loop, "-i", folder / f"wav/{dialog}.wav"),
-        f"-vf loop=-1:75,setpts=N*1001/30000/TB,lutyuv=y=val+50:enable='{flashes}' -r 30000/1001 -t {length_s}",
+        f"-vf loop=-1:75,setpts=N*1001/30000/TB,lutyuv=y=val+50:enable='{flashes}'",
+        f"-r 30000/1001 -t {length_s}",
         f"-af adelay={AVI_LATE_S * 1000}:all=1 -c:v mpeg4 -vtag DX50 -q:v 4 -c:a pcm_s16le",
     )
 

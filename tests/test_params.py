@@ -20,7 +20,7 @@ def workspace(clips, tmp_path):
     [
         (
             {"faces": {"frams": 8}},
-            r"corpora.c.faces: unknown key 'frams' \(did you mean 'frames'\?\); allowed: frames, size",
+            r"corpora.c.faces: unknown key 'frams' .*mean 'frames'.*allowed: frames, size",
         ),
         ({"fold": {}}, r"corpora.c: unknown key 'fold' \(did you mean 'folds'"),
         ({"faces": {"frames": "every"}}, "corpora.c.faces.frames: .*integer.*'all'"),

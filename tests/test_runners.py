@@ -16,12 +16,7 @@ from emoshard.pipelines.jobs.pipeline import build_pipeline
 from emoshard.pipelines.jobs.runners import Runner
 from emoshard.pipelines.shards.verify import verify
 from emoshard.schemas.errors import EmoshardError
-from tests.workspace import Workspace, wait_for
-
-DATAFLOW = (
-    "--runner DataflowRunner --project my-project --region europe-west4 --temp_location gs://bucket/tmp "
-    "--sdk_container_image image --no_auth --dry_run true"
-)
+from tests.workspace import DATAFLOW, Workspace, wait_for
 
 
 def free_port():
@@ -80,9 +75,8 @@ def test_a_dask_cluster_with_both_workers_at_work(built, clips, tmp_path, monkey
 
 @pytest.fixture
 def bucket(serve, monkeypatch):
-    serve(
-        f"gcp-storage-emulator start -M -q -H 127.0.0.1 --port {(port := free_port())} --default-bucket b"
-    )
+    port = free_port()
+    serve(f"gcp-storage-emulator start -M -q -H 127.0.0.1 --port {port} --default-bucket b")
     wait_for(lambda: is_listening(port))
     monkeypatch.setenv("STORAGE_EMULATOR_HOST", f"http://127.0.0.1:{port}")
     # Anonymous, here and in child processes, so that no client looks for credentials.

@@ -36,6 +36,7 @@ def difference(ours, theirs):
     return np.abs(ours.astype(int) - theirs)[:, 4:-4, 4:-4].mean(axis=(1, 2, 3)).max()
 
 
+BT709 = f"-vf scale=out_color_matrix=bt709 {H264} -colorspace bt709"
 ENCODINGS = {
     "h264.mp4": H264,
     "h264.mkv": H264,
@@ -49,9 +50,9 @@ ENCODINGS = {
     "sorenson.flv": "-c:v flv -q:v 2",
     "mjpeg.avi": "-c:v mjpeg -pix_fmt yuvj422p -q:v 2",
     "full-range.mp4": f"-vf scale=out_range=pc {H264} -color_range pc",
-    "bt709.mp4": f"-vf scale=out_color_matrix=bt709 {H264} -colorspace bt709",
-    "ten-bit-bt709.mkv": f"-vf scale=out_color_matrix=bt709 {H264} -colorspace bt709 -pix_fmt yuv420p10le",
-    "ten-bit-full-range.mkv": "-vf scale=out_range=pc -c:v ffv1 -color_range pc -pix_fmt yuv422p10le",
+    "bt709.mp4": BT709,
+    "ten-bit-bt709.mkv": f"{BT709} -pix_fmt yuv420p10le",
+    "ten-bit-full.mkv": "-vf scale=out_range=pc -c:v ffv1 -color_range pc -pix_fmt yuv422p10le",
     "rgb.mov": "-c:v png",
     "grey.mkv": "-c:v ffv1 -pix_fmt gray",
 }

@@ -26,6 +26,11 @@ SMALL = {
     "bags": {"audio_words": 20, "video_words": 10},
     "folds": {"count": 3},
 }
+# With these, Beam builds a job request and sends nothing.
+DATAFLOW = (
+    "--runner DataflowRunner --project my-project --region europe-west4 "
+    "--temp_location gs://bucket/tmp --sdk_container_image image --no_auth --dry_run true"
+)
 
 
 class Workspace:

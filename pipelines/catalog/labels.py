@@ -15,10 +15,10 @@ def label_map(corpus: str, params: CorpusParams, reader: Reader) -> Mapping[str,
         labels = {label: label for label in labels}
     if isinstance(labels, dict):
         return {old.strip().casefold(): new.strip().casefold() for old, new in labels.items()}
+    if labels is None or labels == "all":
+        return None
     if labels in reader.label_sets:
         return reader.label_sets[labels]
-    if labels in (None, "all"):
-        return None
     allowed = ["all", *reader.label_sets]
     raise EmoshardError(
         f"corpora.{corpus}.labels: {unknown('label set', labels, allowed)}; or a list of labels"

@@ -59,7 +59,7 @@ class Picture:
         elif frame.format.name not in _PLANAR_YUV:
             frame = frame.reformat(format="yuv444p", dst_color_range=frame.color_range, threads=1)
         self._planes = [
-            np.frombuffer(plane, np.uint8).reshape(plane.height, -1)[:, : plane.width]
+            np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, -1)[:, : plane.width]
             for plane in frame.planes
         ]
         rows, columns = self._planes[1].shape
@@ -71,7 +71,8 @@ class Picture:
     def warp(self, matrix: Array, size: Size, *, antialias: bool = True) -> Array:
         """The RGB image of `size` onto which the 2x3 `matrix` maps the picture."""
         luma, *chroma = self._planes
-        to_luma = Mapping(*cv2.invertAffineTransform(matrix @ self._placement).ravel().tolist())
+        from_luma: Array = matrix @ self._placement
+        to_luma = Mapping(*cv2.invertAffineTransform(from_luma).ravel().tolist())
         if self._look_for_combing and not self.deinterlaced:
             self.deinterlaced = _is_combed(luma[to_luma.window(size)])
         # Colour is warped at half size, which is all that a 4:2:0 JPEG keeps of it.

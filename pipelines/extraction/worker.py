@@ -67,9 +67,9 @@ def _extract(
 ) -> Iterator[tuple[Cut, Entry]]:
     with ExitStack() as stack:
         copy = _Copy(task.file, stack)
-        companion = task.companion and _Copy(task.companion, stack)
-        outcomes = entries_of(extractor, copy.path, companion and companion.path, cuts, settings)
-        for outcome in outcomes:
+        companion = _Copy(task.companion, stack) if task.companion else None
+        companion_path = companion.path if companion else None
+        for outcome in entries_of(extractor, copy.path, companion_path, cuts, settings):
             for source in filter(None, (copy, companion)):
                 source.check_unchanged()
             yield outcome

@@ -36,13 +36,8 @@ _RIGID = {
 # In the same units, a crop that shows forehead to chin with the mouth open.
 _CROP_SIDE, _CROP_CENTRE = 240, 28j
 
-_PAIRS = np.array(
-    [
-        np.broadcast_to(point, 2)
-        for part in (_JAW, _BROWS, _NOSE, _EYES, _LIPS, _AROUND_EYES, _RIGID)
-        for point in part
-    ]
-)
+_KEPT = [*_JAW, *_BROWS, *_NOSE, *_EYES, *_LIPS, *_AROUND_EYES, *_RIGID]
+_PAIRS = np.array([point if isinstance(point, tuple) else (point, point) for point in _KEPT])
 POINT_COUNT = len(_PAIRS)
 LANDMARKS, AROUND_EYES, _RIGID_POINTS = slice(0, 68), slice(68, 78), slice(78, None)
 # Without the jaw and the inner corners of the mouth.
@@ -85,4 +80,5 @@ def head_pose_deg(points: Array) -> Array:
     pitch = np.arctan2(turn[:, 2, 1], turn[:, 2, 2])
     yaw = np.arcsin(np.clip(turn[:, 2, 0], -1, 1))
     roll = np.arctan2(turn[:, 1, 0], turn[:, 0, 0])
-    return np.degrees(np.stack([pitch, yaw, roll], axis=1)).astype(np.float32)
+    pose: Array = np.degrees(np.stack([pitch, yaw, roll], axis=1)).astype(np.float32)
+    return pose

@@ -102,7 +102,7 @@ class _Died(Exception):
 class _Child:
     def __init__(self, job: bytes) -> None:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        self._process: Any = subprocess.Popen(
+        process: Any = subprocess.Popen(
             # -P keeps a user's own files, such as a numpy.py in the workspace, off the path.
             [sys.executable, "-P", "-m", f"{__package__}.child"],
             stdin=subprocess.PIPE,
@@ -110,6 +110,7 @@ class _Child:
             stderr=self._log,
             env=os.environ | _ONE_THREAD,
         )
+        self._process = process
         self._selector = selectors.DefaultSelector()
         self._selector.register(self._process.stdout, selectors.EVENT_READ)
         self._send(job)

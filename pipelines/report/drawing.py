@@ -17,7 +17,7 @@ def draw_crops(sample: Mapping[str, bytes], size: int, *, landmarks: bool) -> Ar
     track = load_npz(sample[TRACK])
     found = track["found"]
     sheet = cv2.imdecode(np.frombuffer(sample[FACES], np.uint8), cv2.IMREAD_COLOR)
-    crops = np.ascontiguousarray(split_sheet(sheet, size, len(found)))
+    crops: Array = np.ascontiguousarray(split_sheet(sheet, size, len(found)))
     for crop, has_face, points in zip(crops, found, track["landmarks"], strict=True):
         if not has_face:
             cv2.rectangle(crop, (0, 0), (size - 1, size - 1), _NOT_FOUND_COLOUR, size // 16)

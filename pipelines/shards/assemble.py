@@ -18,6 +18,7 @@ from ...schemas.sample import (
     LOGMEL,
     RATINGS,
     TRACK,
+    Array,
     dump_npz,
     rating_arrays,
     step_count,
@@ -95,7 +96,7 @@ def _blank(modality: str, duration_s: float, params: PreparationParams) -> Entry
 
 
 def _ratings(tracks: Mapping[str, list[float | None]], dimensions: list[str], steps: int) -> bytes:
-    arrays = {}
+    arrays: dict[str, Array] = {}
     for dimension in dimensions:
         values = np.full(steps, np.nan, np.float32)
         given = np.array(tracks.get(dimension, [])[:steps], np.float32)

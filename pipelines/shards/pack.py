@@ -1,6 +1,5 @@
 """On a worker: write one shard."""
 
-import hashlib
 import io
 import json
 import tarfile
@@ -10,7 +9,7 @@ from typing import Any
 
 from ...schemas.sample import JSON
 from ..bags.codebook import FoldCodebooks
-from ..storage import open_atomically, read_bytes
+from ..storage import hash_stream, open_atomically, read_bytes
 from ..store import Store
 from .assemble import Facts, Recipe, assemble
 
@@ -55,4 +54,4 @@ def pack_shard(task: PackTask, settings: PackSettings, store: Store) -> Packed:
                 rows.append(json.loads(members[JSON]) | place)
         filesize = file.tell()
         file.seek(0)
-        return Packed(filesize, hashlib.file_digest(file, "sha256").hexdigest(), rows)
+        return Packed(filesize, hash_stream(file), rows)

@@ -1,6 +1,5 @@
 """`emoshard verify`: check shards, index, sample table and fold file against each other."""
 
-import hashlib
 import io
 import json
 import tarfile
@@ -20,7 +19,7 @@ from ...schemas.sample import JSON
 from ..console import count, say
 from ..folds.file import fold_columns, read_folds
 from ..folds.leaks import find_leaks
-from ..storage import hash_file, is_url, open_filesystem, read_bytes
+from ..storage import hash_file, hash_stream, is_url, open_filesystem, read_bytes
 
 _SHOWN = 20
 
@@ -79,7 +78,7 @@ def find_problems(folder: str, index: Index, fold_file: Path | None) -> Iterator
     if index.protocol.speaker_independent:
         claims = [(row["speaker"], given.get(row["key"], ())) for row in rows]
         claims += [
-            (row["speaker"], shard.roles)
+            (row["speaker"], tuple(shard.roles))
             for n, shard in enumerate(index.shardlist)
             for row in by_shard.get(n, [])
         ]
@@ -105,7 +104,7 @@ def _check_shard(location: str, shard: Shard, rows: list[Row], members: list[str
     if len(rows) != shard.nsamples:
         return f"has {len(rows)} samples in samples.parquet, but {shard.nsamples} in the index"
     with filesystem.open(path) as file:
-        if hashlib.file_digest(file, "sha256").hexdigest() != shard.sha256:
+        if hash_stream(file) != shard.sha256:
             return "does not match its checksum"
         file.seek(0)
         try:

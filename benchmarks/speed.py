@@ -1,0 +1,52 @@
+"""Time a cold `dvc repro shards` and the baseline script in turn, as whole commands.
+
+    python benchmarks/speed.py CORPUS [--frames 0] [--bags] [--one-worker]
+
+Run nothing else meanwhile, and compare only the figures of one run.
+"""
+
+import argparse
+import sys
+import tempfile
+from pathlib import Path
+
+from measuring import make_workspace, measure
+
+BASELINE = Path(__file__).with_name("baseline.py")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("corpus", type=Path)
+    parser.add_argument("--frames", type=int, default=16, help="crops a clip; 0 keeps every frame")
+    parser.add_argument("--bags", action="store_true", help="also time a run with bags")
+    parser.add_argument("--one-worker", action="store_true", help="also time a run on one worker")
+    parser.add_argument("--no-baseline", action="store_true")
+    options = parser.parse_args()
+
+    runs = {"bags off": (False, "")}
+    if options.bags:
+        runs["bags on"] = (True, "")
+    if options.one_worker:
+        runs["bags off, one worker"] = (False, "--direct_num_workers=1")
+    seconds = {}
+    for name, (bags, beam_args) in runs.items():
+        with tempfile.TemporaryDirectory() as folder:
+            params = {"faces": {"frames": options.frames or "all"}, "bags": {"enabled": bags}}
+            make_workspace(folder, options.corpus, **params)
+            cold = measure("dvc repro shards", folder, EMOSHARD_BEAM_ARGS=beam_args)
+            seconds[name] = cold.wall_s
+            print(f"{name}: {cold}\n  {cold.by_stage()}")
+            print(f"  again, with nothing to do: {measure('dvc repro shards', folder)}", flush=True)
+    if options.no_baseline:
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, BASELINE, options.corpus.resolve(), "out.tar"]
+        baseline = measure([*command, "--frames", options.frames], folder)
+    print(f"baseline: {baseline}")
+    for name, wall_s in seconds.items():
+        print(f"{name}: {baseline.wall_s / wall_s:.2f}x the baseline")
+
+
+if __name__ == "__main__":
+    main()
