@@ -1,28 +1,4 @@
 # Every key is described in emoshard's docs/params.md.
-# A corpus may override any key of the sections below, as `demo-rated` does.
-corpora:
-  demo:
-    reader: ravdess
-    source: data/raw/demo
-    synthetic: clips
-    train: # tiny networks, trained briefly and from scratch
-      msfca:
-        steps: 4
-        faces: {size: 30, patch: 3, crops: 1, epochs: 4, batch_size: 8}
-        speech:
-          {weights: random, stages: 1, frozen_stages: 0, bands: 32, frames: 32, epochs: 5, batch_size: 6}
-        fusion: {epochs: 8}
-      trifusion: {epochs: 8, batch_size: 16, normalisations: [unit]}
-      dnn: {epochs: 8, batch_size: 16, normalisations: [unit]}
-  demo-rated:
-    reader: sewa
-    source: data/raw/demo-rated
-    synthetic: rated
-    folds:
-      by: official
-    train:
-      trifusion: {epochs: 6}
-      dnn: {epochs: 6, normalisations: [unit]}
 
 faces:
   frames: 16 # crops a clip, or `all`
@@ -51,3 +27,28 @@ train:
     patch_ratio: 5
     multi_scale: true
     penalty: l1 # or `l2`, or `none`
+
+# A corpus may override any key of the sections above.
+corpora:
+  demo:
+    reader: ravdess
+    source: data/raw/demo
+    synthetic: clips
+    train: # tiny networks, trained briefly and from scratch
+      msfca:
+        steps: 4
+        faces: {size: 30, patch: 3, crops: 1, epochs: 4, batch_size: 8}
+        speech:
+          {weights: random, stages: 1, frozen_stages: 0, bands: 32, frames: 32, epochs: 5, batch_size: 6}
+        fusion: {epochs: 8}
+      trifusion: {epochs: 8, batch_size: 16, normalisations: [unit]}
+      dnn: {epochs: 8, batch_size: 16, normalisations: [unit]}
+  demo-rated:
+    reader: sewa
+    source: data/raw/demo-rated
+    synthetic: rated
+    folds:
+      by: official
+    train:
+      trifusion: {epochs: 6}
+      dnn: {epochs: 6, normalisations: [unit]}

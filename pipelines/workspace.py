@@ -46,7 +46,6 @@ def init(folder: Path, source: str | None, reader: str | None, name: str | None)
     params = YAML().load(_TEMPLATE / "params.yaml")
     if source is not None:
         params["corpora"] = {}
-        params.yaml_set_comment_before_after_key("faces", before="\n")
         _add_corpus(folder, params, source, reader, name)
     folder.mkdir(parents=True, exist_ok=True)
     if not (folder / ".git").exists():

@@ -91,6 +91,14 @@ def test_hard_video_gives_faces_or_a_reason(name, reason):
         )
 
 
+@needs_real_media
+def test_crops_far_apart_are_placed_as_by_tracking_every_frame():
+    path = REAL / "hard-video/silent-track.mp4"
+    sparse, dense = extract(path), extract(path, Cut(0, 8), frames="all")
+    same_frames = np.searchsorted(track_of(dense)["time"], track_of(sparse)["time"][:6])
+    assert np.abs(crop_centres(sparse)[:6] - crop_centres(dense)[same_frames]).max() < 8
+
+
 @needs_ffmpeg
 @pytest.mark.parametrize(
     ("change", "roll_deg"),
@@ -111,7 +119,7 @@ def test_place_size_and_roll_are_removed(change, roll_deg, clip, tmp_path):
 def test_pose_has_the_documented_signs(clip):
     with open_video(clip) as video:
         (picture,) = video.pictures(np.array([0]))
-    points = landmarks.kept_points(Tracker().follow(picture))
+    points = landmarks.kept_points(Tracker().follow(picture, 0))
     cos, sin = np.cos(np.radians(20)), np.sin(np.radians(20))
     # Depth grows away from the camera, so the nose is at the least depth.
     nose_down = points @ np.array([[1, 0, 0], [0, cos, -sin], [0, sin, cos]]).T

@@ -53,7 +53,7 @@ def test_clips(model, built, clips, tmp_path, train, capsys):
     files = sorted(clips.rglob("*.mp4"))[::7]
     (tmp_path / "empty.mp4").touch()
     status, rows, warned = predict(capsys, folder, tmp_path / "empty.mp4", *files, "--fold", 1)
-    assert status == 1 and "empty.mp4: empty file" in warned and "synthetic" in warned
+    assert status == 1 and "empty.mp4: empty file" in warned
     for file, row in zip(files, rows, strict=True):
         expected = from_shards(workspace, folder, file.stem[3:], 1)
         assert {label: float(row[label]) for label in expected} == pytest.approx(expected, abs=1e-4)

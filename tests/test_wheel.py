@@ -66,7 +66,7 @@ def test_it_prepares_shards_and_an_upgrade_reruns_what_changed(installed, clips,
     assert workspace.outputs() == built.outputs()
 
     refusal = workspace.command("emoshard", "stage", "train", "c", "msfca", check=False, **path)
-    assert refusal.returncode and "train" in refusal.stdout and "pip install" in refusal.stdout
+    assert refusal.returncode and "emoshard[train]" in refusal.stdout
     assert "Traceback" not in refusal.stdout
 
     (logmel,) = installed.glob("lib/*/site-packages/emoshard/pipelines/audio/logmel.py")

@@ -44,7 +44,7 @@ class FaceClip:
         row = self._rows_added
         self._rows_added += 1
         self._coded_sizes.add(picture.coded_size)
-        if (mesh := self._tracker.follow(picture)) is not None:
+        if (mesh := self._tracker.follow(picture, self._times_s[row])) is not None:
             self._found[row] = True
             self._points[row] = points = landmarks.kept_points(mesh)
             self._squares[row] = landmarks.fit_square(points)

@@ -1,5 +1,7 @@
 """Following one person's face from frame to frame."""
 
+from collections.abc import Iterator
+
 from ...schemas.sample import Array
 from ..decoding.picture import Picture
 from .networks import Square, detect, find_mesh, square_around
@@ -9,8 +11,8 @@ Region = tuple[float, float, float, float]
 # The mesh is exact only when its square is about right. Beyond this it is run again.
 _SETTLED = 0.08
 _MAX_PASSES = 3
-# Two squares closer than this hold the same face.
-_SAME_FACE = 0.5
+# From an older square the mesh may settle on the wrong features, so the detector goes first.
+_FRESH_S = 0.5
 
 
 class Tracker:
@@ -19,22 +21,40 @@ class Tracker:
     def __init__(self, region: Region | None = None) -> None:
         self._region = region or (0, 0, 1, 1)
         self._square: Square | None = None
-        self._last_seen_in: Picture | None = None
-        self._tracking = False
+        self._seen_s = 0.0
+        self._just_seen_in: Picture | None = None  # the previous frame, if the face was in it
         self._others: list[Square] = []
 
-    def follow(self, picture: Picture) -> Array | None:
+    def follow(self, picture: Picture, time_s: float) -> Array | None:
         """The person's mesh in the next frame, if their face shows."""
-        if self._tracking and self._square:
-            if (mesh := self._settle(picture, self._square)) is not None:
+        for square in self._places_to_look(picture, time_s):
+            if (mesh := self._settle(picture, square)) is not None:
+                self._seen_s, self._just_seen_in = time_s, picture
                 return mesh
-            self._tracking = False
-            self._note_other_people()
-        for candidate in self._candidates(picture):
-            if (mesh := self._settle(picture, candidate)) is not None:
-                self._tracking = True
-                return mesh
+        self._just_seen_in = None
         return None
+
+    def _places_to_look(self, picture: Picture, time_s: float) -> Iterator[Square]:
+        """The likeliest first. Detection runs only if it comes to that."""
+        if (last := self._square) is None:
+            yield from self._detect(picture)
+            return
+        fresh = time_s - self._seen_s <= _FRESH_S
+        if self._just_seen_in and fresh:
+            yield last
+        faces = self._detect(picture)
+        if self._just_seen_in:
+            # Whoever else was there just now must not be taken for the person.
+            others = [f for f in self._detect(self._just_seen_in) if not _same_face(f, last)]
+            self._others = others or self._others
+
+        def away(face: Square, place: Square = last) -> float:
+            return abs(face.centre - place.centre)
+
+        ours = (f for f in faces if all(away(f) < away(f, other) for other in self._others))
+        yield from sorted(ours, key=away)
+        if self._just_seen_in and not fresh:
+            yield last
 
     def _settle(self, picture: Picture, square: Square) -> Array | None:
         for _ in range(_MAX_PASSES):
@@ -45,26 +65,8 @@ class Tracker:
                 break
         if not self._in_region(picture, square):
             return None
-        self._square, self._last_seen_in = square, picture
+        self._square = square
         return mesh
-
-    def _candidates(self, picture: Picture) -> list[Square]:
-        faces = self._detect(picture)
-        if (last := self._square) is None:
-            return faces
-
-        def away(face: Square, place: Square = last) -> float:
-            return abs(face.centre - place.centre)
-
-        ours = (f for f in faces if all(away(f) < away(f, other) for other in self._others))
-        return sorted(ours, key=away)
-
-    def _note_other_people(self) -> None:
-        """Who else was there when the person was last seen, so as not to take one for them."""
-        if self._last_seen_in and (last := self._square):
-            faces = self._detect(self._last_seen_in)
-            others = [f for f in faces if abs(f.centre - last.centre) > _SAME_FACE * abs(last.edge)]
-            self._others = others or self._others
 
     def _detect(self, picture: Picture) -> list[Square]:
         low, high = self._corners(picture)
@@ -81,3 +83,7 @@ class Tracker:
         left, top, right, bottom = self._region
         width, height = picture.width, picture.height
         return complex(left * width, top * height), complex(right * width, bottom * height)
+
+
+def _same_face(first: Square, second: Square) -> bool:
+    return abs(first.centre - second.centre) < abs(second.edge) / 2

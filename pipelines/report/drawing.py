@@ -33,7 +33,8 @@ def draw_spectrogram(sample: Mapping[str, bytes], width: int, height: int) -> Ar
     decibels = load_npy(sample[LOGMEL]).astype(np.float32)[::-1]
     brightness = np.clip((decibels - decibels.max()) / 80 + 1, 0, 1) * 255
     sized = cv2.resize(brightness, (width, height), interpolation=cv2.INTER_AREA)
-    return cv2.applyColorMap(sized.astype(np.uint8), cv2.COLORMAP_MAGMA)
+    coloured: Array = cv2.applyColorMap(sized.astype(np.uint8), cv2.COLORMAP_MAGMA)
+    return coloured
 
 
 def evenly(crops: Array, most: int) -> Array:

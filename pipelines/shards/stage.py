@@ -85,7 +85,8 @@ def run(corpus: str, params: CorpusParams) -> None:
     write_atomically(str(layout.shards / "index.json"), index.model_dump_json(indent=1).encode())
     samples = count(len(selection.samples), "synthetic sample" if index.synthetic else "sample")
     megabytes = sum(shard.filesize for shard in shards) / 1e6
-    say(f"{corpus}: {samples} in {count(len(shards), 'shard')}, {megabytes:,.0f} MB; {protocol}")
+    say(f"{corpus}: {samples} in {count(len(shards), 'shard')}, {megabytes:,.0f} MB")
+    say(f"Folds by {protocol}.")
     say("\n".join(tally) or "Nothing was rejected.")
 
 
