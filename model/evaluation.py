@@ -60,7 +60,7 @@ def evaluate_model(places: Places) -> Scorecard:
         table = pa.concat_tables(_table(each, index) for each in tested if each.examples)
     else:
         why = card.skipped or "no test sample has a label or a rating"
-        scorecard, table = Scorecard(notes=[f"skipped, as {why}"]), pa.table({"key": []})
+        scorecard, table = Scorecard.skipping(why), pa.table({"key": []})
     scorecard.write(places.metrics)
     places.predictions.parent.mkdir(parents=True, exist_ok=True)
     places.predictions.unlink(missing_ok=True)  # It may be a link into DVC's cache.

@@ -9,8 +9,9 @@ for batch in ShardLoader("data/demo/shards", fold=0, role="train", members=["fac
 import io
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -120,18 +121,20 @@ class _Batches(Dataset[Batch]):
         }
         if JSON in self.members:
             batch[JSON] = [json.loads(sample[JSON]) for sample in samples]
-        arrays = [self._decode(row, sample) for row, sample in zip(rows, samples, strict=True)]
+        if FACES in self.members:
+            # Decoded one at a time, so that each is copied while it is still in the CPU's cache.
+            size, counts = self.shards.index.params.faces.size, [row.crops for row in rows]
+            sheets = (sample[FACES] for sample in samples)
+            batch |= _stack("faces", map(decode_faces, sheets, repeat(size), counts), counts)
+        arrays = [self._decode(sample) for sample in samples]
         for name in arrays[0]:
-            batch[name] = _stack([of[name] for of in arrays], np.nan if name == "ratings" else 0)
-            batch[f"{name}_length"] = torch.tensor([len(of[name]) for of in arrays])
+            batch |= _stack(name, [of[name] for of in arrays], [len(of[name]) for of in arrays])
         return batch
 
-    def _decode(self, row: Row, sample: Sample) -> dict[str, Array]:
-        """Arrays whose first axis is time."""
+    def _decode(self, sample: Sample) -> dict[str, Array]:
+        """The members other than faces, as arrays whose first axis is time."""
         index = self.shards.index
-        arrays = {}
-        if FACES in sample:
-            arrays["faces"] = decode_faces(sample[FACES], index.params.faces.size, row.crops)
+        arrays: dict[str, Array] = {}
         if TRACK in sample:
             arrays |= load_npz(sample[TRACK])
         if AUDIO in sample:
@@ -146,10 +149,10 @@ class _Batches(Dataset[Batch]):
         return arrays
 
 
-def _stack(arrays: list[Array], padding: float) -> torch.Tensor:
-    longest = max(map(len, arrays))
-    stacked = np.empty((len(arrays), longest, *arrays[0].shape[1:]), arrays[0].dtype)
-    for slot, array in zip(stacked, arrays, strict=True):
-        slot[: len(array)] = array
-        slot[len(array) :] = padding
-    return torch.from_numpy(stacked)
+def _stack(name: str, arrays: Iterable[Array], lengths: list[int]) -> Batch:
+    for at, array in enumerate(arrays):
+        if at == 0:
+            stacked = np.empty((len(lengths), max(lengths), *array.shape[1:]), array.dtype)
+        stacked[at, : len(array)] = array
+        stacked[at, len(array) :] = np.nan if name == "ratings" else 0
+    return {name: torch.from_numpy(stacked), f"{name}_length": torch.tensor(lengths)}

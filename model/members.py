@@ -1,11 +1,10 @@
 """The members of a sample as arrays."""
 
-import io
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL import Image
 
+from ..schemas.errors import EmoshardError
 from ..schemas.sample import Array, bag_arrays, load_npz, rating_arrays, split_sheet
 
 if TYPE_CHECKING:
@@ -17,12 +16,21 @@ def decode_faces(data: bytes, size: int, count: int, *, at_least: int | None = N
 
     With `at_least`, they may be as small as that: JPEG decodes faster at 1/2, 1/4 or 1/8 scale.
     """
-    sheet = Image.open(io.BytesIO(data))
-    shrink = next(
-        n for n in (8, 4, 2, 1) if n == 1 or (size % n == 0 and size // n >= (at_least or size))
-    )
-    sheet.draft("RGB", (sheet.width // shrink, sheet.height // shrink))
-    return split_sheet(np.asarray(sheet), size // shrink, count)
+    import cv2  # which the models that read no faces are spared
+
+    # Despite their names, these flags set only the scale.
+    scales = {
+        1: 0,
+        2: cv2.IMREAD_REDUCED_GRAYSCALE_2,
+        4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
+        8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
+    }
+    most = size // (at_least or size)
+    shrink = max((n for n in scales if n <= most and size % n == 0), default=1)
+    sheet = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB | scales[shrink])
+    if sheet is None:
+        raise EmoshardError("A sample's faces.jpg is damaged. Run `emoshard verify`.")
+    return split_sheet(sheet, size // shrink, count)
 
 
 def decode_bags(data: bytes, fold: int, words: int) -> "csr_array":

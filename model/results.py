@@ -58,7 +58,7 @@ def _read_result(places: Places, index: Index) -> _Result:
             f"see that {places.model} is in that too, and run `dvc repro`."
         )
     card, scorecard = read_card(places.trained), Scorecard.read(places.metrics)
-    if not scorecard.scores:
+    if scorecard.skipped:
         return _Result(card, scorecard, {}, {})
     caveat = " (synthetic)" * index.synthetic
     caveat += " (speaker-dependent)" * (not index.protocol.speaker_independent)

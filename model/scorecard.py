@@ -42,9 +42,10 @@ class Scorecard(BaseModel):
     synthetic: bool | None = None
     shuffled_labels: bool | None = None
     coverage: float | None = None  # the share of the test samples that was scored
+    skipped: bool | None = None  # the first note says why
     classes: list[str] | None = None
     notes: list[str] = []
-    scores: list[Score] = []  # the model's own come first; there are none if it was skipped
+    scores: list[Score] = []  # the model's own come first
 
     @classmethod
     def from_folds(cls, folds: list[dict[str, dict[str, float]]], index: Index) -> Self:
@@ -58,6 +59,10 @@ class Scorecard(BaseModel):
         means = {score.name: score.mean for score in scores if score.part == scores[0].part}
         headline = {"ccc": means} if index.dimensions else means
         return cls.model_validate({**headline, "scores": scores, "synthetic": index.synthetic})
+
+    @classmethod
+    def skipping(cls, why: str) -> Self:
+        return cls(skipped=True, notes=[f"skipped, as {why}"])
 
     @classmethod
     def read(cls, path: Path) -> Self:
@@ -75,7 +80,7 @@ class Scorecard(BaseModel):
 
     def summary(self) -> list[str]:
         """For the terminal."""
-        if not self.scores:
+        if self.skipped:
             return self.notes
         own, *_ = self.by_part().values()
         figures = ", ".join(

@@ -26,7 +26,7 @@ def run(source: str, params: CorpusParams, target: str = "") -> None:
     try:
         scorecard = _score(places, params, target)
     except _CannotTransfer as why:
-        scorecard = Scorecard(notes=[f"skipped, as {why}"])
+        scorecard = Scorecard.skipping(str(why))
     scorecard.write(places.transfer_metrics(target))
     for line in scorecard.summary():
         print(f"{source} to {target}: {line}")

@@ -28,6 +28,7 @@ class Schedule(Section):
 
 
 class BranchParams(Schedule):
+    batch_size: int = Field(ge=2)  # since features are normalised over the batch
     network: str  # timm's name for it
     weights: str  # `pretrained`, `random`, or the path of a safetensors file
 
@@ -40,7 +41,6 @@ class FaceBranchParams(BranchParams):
 
 
 class SpeechBranchParams(BranchParams):
-    batch_size: int = Field(ge=2)  # since features are normalised over the batch
     window_s: Positive
     bands: int = Field(ge=8)
     frames: int = Field(ge=32)

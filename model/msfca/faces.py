@@ -43,6 +43,8 @@ class FaceEncoder(nn.Module):
             embedding.register_forward_pre_hook(lambda _, images, pad=pad: pad(*images))
         self.vit.blocks = self.vit.blocks[: faces.blocks]
         self.width: int = self.vit.num_features
+        # Aligned faces are much alike. Taking out what they share makes learning far quicker.
+        self.norm = nn.BatchNorm1d(self.width, affine=False)
         self.head = nn.Sequential(nn.Dropout(params.dropout), nn.Linear(self.width, classes))
 
     def start(self) -> None:
@@ -59,7 +61,7 @@ class FaceEncoder(nn.Module):
 
     def features(self, images: Tensor) -> Tensor:
         """Both branches' class tokens, for each image."""
-        tokens: Tensor = self.vit(images)
+        tokens: Tensor = self.norm(self.vit(images))
         return tokens
 
     def forward(self, clips: Tensor) -> Tensor:

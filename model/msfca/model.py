@@ -18,6 +18,7 @@ from ..trainer import Task, Trained, fit
 from .clip import Clip
 from .faces import FaceEncoder, jitter, to_images
 from .fusion import Fusion
+from .pretrained import starting_weights
 from .speech import SpeechEncoder
 
 Encoder = SpeechEncoder | FaceEncoder
@@ -29,6 +30,9 @@ _cross_entropy = partial(nn.functional.cross_entropy, label_smoothing=0.1)
 
 
 def train_fold(job: Job) -> Fitted:
+    for name in _branches(job.card):
+        # If the second branch's cannot be had, say so before the first has trained for hours.
+        starting_weights(getattr(job.params.msfca, name), name)
     branches = {name: _fit_branch(job, name) for name in _branches(job.card)}
     fitted = Fitted(
         {name: weights_of(branch.network) for name, branch in branches.items()},
@@ -93,7 +97,7 @@ def _fit_branch(job: Job, name: str) -> Trained[Encoder]:
     def loss(_: Encoder, scores: Tensor, labels: Tensor) -> Tensor:
         return _cross_entropy(scores, labels)
 
-    schedule = params.speech if name == "speech" else params.faces
+    schedule = getattr(params, name)
     task = Task(name, schedule, build, len(train), make_batch, loss, validate, reads_shards=True)
     return fit(task, job)
 

@@ -64,6 +64,8 @@ def test_only_the_members_asked_for_are_decoded(shards):
     path.write_bytes(path.read_bytes().replace(b"\xff\xd8\xff", b"not"))  # every JPEG is ruined
     batch = next(iter(ShardLoader(shards, fold=0, role="test", members=["logmel.npy"])))
     assert set(batch) == {"key", "speaker", "label", "logmel", "logmel_length"}
+    with pytest.raises(EmoshardError, match=r"faces\.jpg is damaged"):
+        keys(ShardLoader(shards, fold=0, role="test"))
 
 
 def test_crops_decoded_small_resemble_the_full_ones(shards):

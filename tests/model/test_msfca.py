@@ -35,7 +35,7 @@ def test_the_paper_preset_takes_a_training_step():
     assert [each.patch_size for each in faces.vit.patch_embed] == [(12, 12), (60, 60)]
     assert round(sum(weight.numel() for weight in faces.parameters()) / 1e6) == 111
     for network, inputs in [
-        (faces, [torch.randn(1, 1, 3, 240, 240)]),
+        (faces, [torch.randn(1, 2, 3, 240, 240)]),
         (speech, [torch.randn(2, 1, paper.speech.bands, paper.speech.frames)]),
         (fusion, [torch.randn(1, 16, speech.width), torch.randn(1, 16, faces.width)]),
     ]:
@@ -58,7 +58,7 @@ def test_the_paper_preset_takes_a_training_step():
     ],
 )
 def test_patch_ablations_see_the_whole_picture(ablation, large_patch, patches):
-    encoder = FaceEncoder(MsfcaParams(**ablation), 3)
+    encoder = FaceEncoder(MsfcaParams(**ablation), 3).eval()
     images = torch.randn(1, 3, 60, 60, requires_grad=True)
     large = encoder.vit.patch_embed[1]
     assert large.patch_size == (large_patch, large_patch)
