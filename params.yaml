@@ -40,7 +40,6 @@ corpora:
         faces: {size: 30, patch: 3, crops: 1, epochs: 4, batch_size: 8}
         speech:
           {weights: random, stages: 1, frozen_stages: 0, bands: 32, frames: 32, epochs: 5, batch_size: 6}
-        fusion: {epochs: 8}
       trifusion: {epochs: 8, batch_size: 16, normalisations: [unit]}
       dnn: {epochs: 8, batch_size: 16, normalisations: [unit]}
   demo-rated:
@@ -50,5 +49,5 @@ corpora:
     folds:
       by: official
     train:
-      trifusion: {epochs: 6}
+      trifusion: {epochs: 10}
       dnn: {epochs: 6, normalisations: [unit]}

@@ -5,7 +5,8 @@ from functools import partial
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
+from torch.nn.functional import cross_entropy
 
 from ...schemas.errors import EmoshardError
 from ...schemas.sample import FACES, JSON, LOGMEL, TRACK, Array
@@ -26,7 +27,7 @@ Encoder = SpeechEncoder | FaceEncoder
 _ENCODERS: dict[str, type[Encoder]] = {"speech": SpeechEncoder, "faces": FaceEncoder}
 _MEMBERS = {"speech": [JSON, LOGMEL], "faces": [JSON, FACES, TRACK]}
 
-_cross_entropy = partial(nn.functional.cross_entropy, label_smoothing=0.1)
+_LABEL_SMOOTHING = 0.1  # for the branches; fusion has the paper's plain loss
 
 
 def train_fold(job: Job) -> Fitted:
@@ -95,7 +96,7 @@ def _fit_branch(job: Job, name: str) -> Trained[Encoder]:
         return expected_accuracy(targets_of(val), _branch_probabilities(encoder, steps))
 
     def loss(_: Encoder, scores: Tensor, labels: Tensor) -> Tensor:
-        return _cross_entropy(scores, labels)
+        return cross_entropy(scores, labels, label_smoothing=_LABEL_SMOOTHING)
 
     schedule = getattr(params, name)
     task = Task(name, schedule, build, len(train), make_batch, loss, validate, reads_shards=True)
@@ -117,10 +118,11 @@ def _fit_fusion(job: Job, encoders: list[Encoder]) -> Trained[Fusion]:
         return tuple(tensor[positions] for tensor in (*train, labels))
 
     def loss(fusion: Fusion, scores: Tensor, labels: Tensor) -> Tensor:
-        return _cross_entropy(scores, labels) + fusion.penalty()
+        return cross_entropy(scores, labels) + fusion.penalty()
 
     def validate(fusion: Fusion) -> float:
-        return expected_accuracy(targets_of(job.val), _probabilities(fusion, *val))
+        # Rounded so that of epochs that score alike the latest, and so sparsest, is kept.
+        return round(expected_accuracy(targets_of(job.val), _probabilities(fusion, *val)), 2)
 
     build = partial(_build_fusion, job.card, encoders)
     return fit(Task("fusion", params.fusion, build, len(labels), make_batch, loss, validate), job)

@@ -25,7 +25,7 @@ from emoshard.schemas.params import validate
 from emoshard.schemas.sample import dump_npy
 from emoshard.schemas.sections import AudioParams
 from emoshard.schemas.train_params import MODELS, MsfcaParams, TrainParams
-from tests.model.fake_shards import ROLES, TINY_MSFCA, params, write_clips
+from tests.model.fake_shards import ROLES, params, write_clips
 
 
 def test_the_paper_preset_takes_a_training_step():
@@ -125,16 +125,15 @@ starting_weights(MsfcaParams().speech, "speech")
 
 def test_the_l1_penalty_makes_wa_sparse(workspace):
     write_clips("clips", roles=[roles[:1] for roles in ROLES], takes=(2, 2, 2, 1, 1, 1))
-    brief = {name: TINY_MSFCA[name] | {"epochs": 1} for name in ("speech", "faces")}
     near_zero = {}
     for penalty in ("none", "l2", "l1"):
-        fusion = {"epochs": 12, "batch_size": 2, "hidden": 8, "penalty_weight": 0.01}
+        fusion = {"epochs": 25, "batch_size": 4, "hidden": 8, "penalty_weight": 0.02}
         fusion["learning_rate"] = 0.005
-        training.run("clips", params(brief | {"penalty": penalty, "fusion": fusion}), "msfca")
+        training.run("clips", params({"penalty": penalty, "fusion": fusion}), "msfca")
         wa = read_weights(Path("data/clips/models/msfca"), 0)["fusion"]["speech.w.weight"]
-        near_zero[penalty] = np.mean(np.abs(wa) < 0.003)
-    assert near_zero["none"] < 0.1
-    assert near_zero["l1"] > max(0.5, near_zero["l2"])
+        near_zero[penalty] = np.mean(np.abs(wa) < 0.001)
+    assert near_zero["none"] < 0.05
+    assert near_zero["l1"] > max(0.3, near_zero["l2"])
 
 
 def test_steps_lie_on_the_speech_and_take_the_nearest_crops():
