@@ -29,7 +29,7 @@ def main() -> None:
 
 def run(arguments: list[str]) -> int:
     """The exit status. A user's mistake ends in a message, not a traceback."""
-    options = _parser().parse_args(arguments)
+    options = build_parser().parse_args(arguments)
     try:
         options.command(options)
         return 0
@@ -48,7 +48,7 @@ def run(arguments: list[str]) -> int:
     return 1
 
 
-def _parser() -> argparse.ArgumentParser:
+def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="emoshard",
         description="Turns audio-visual emotion corpora into aligned, fold-split WebDataset "

@@ -47,12 +47,10 @@ def select_samples(
 ) -> Selection:
     """`supplied` has the results for each modality's supplied bags, where those replace media."""
     tables = {"video": read_extracted(layout.faces), "audio": read_extracted(layout.audio)}
-    # Unless told, use the modalities that any of the files have.
     modalities = [
         modality
         for modality, table in tables.items()
-        if modality in (params.modalities or ())
-        or (not params.modalities and any(r.reason != NO_STREAM[modality] for r in table.values()))
+        if (modality in params.modalities if params.modalities else _corpus_has(modality, table))
     ]
     keep = (params.incomplete or Summary.read(layout.catalog).incomplete) == "keep"
     folds = read_folds(layout.folds)
@@ -77,6 +75,12 @@ def select_samples(
         else:
             samples.append(sample)
     return Selection([] if supplied else modalities, samples, rejects, folds)
+
+
+def _corpus_has(modality: str, table: Mapping[str, Extracted]) -> bool:
+    """It does not if some files lack the stream and none has a usable one."""
+    reasons = {result.reason for result in table.values()}
+    return "" in reasons or bool(reasons and NO_STREAM[modality] not in reasons)
 
 
 def _length_mismatch(sample: Sample) -> str:

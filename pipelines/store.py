@@ -73,6 +73,10 @@ class Store:
             record = json.loads(archive.read(_RECORD))
             return Entry(members={name: archive.read(name) for name in names}, **record)
 
+    def addresses(self) -> set[str]:
+        filesystem, path = open_filesystem(self.entries)
+        return {Path(name).stem for name in filesystem.find(path)}
+
     @contextmanager
     def _open(self, address: str) -> Iterator[zipfile.ZipFile]:
         location = self._location(address)

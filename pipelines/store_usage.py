@@ -7,7 +7,7 @@ from typing import Literal
 from ..schemas.layout import Layout
 from ..schemas.params import load_params
 from .console import say
-from .extraction.table import read_extracted
+from .extraction.table import addresses_in_use
 from .storage import open_filesystem
 from .store import Store
 
@@ -20,7 +20,8 @@ _FREED = {None: [], "unused": [_UNUSED, _JOBS], "all": [_IN_USE, _UNUSED, _JOBS]
 
 
 def show_store(free: Literal["unused", "all"] | None) -> None:
-    store, used = Store.of_workspace(), _addresses_in_use()
+    store = Store.of_workspace()
+    used = {address for corpus in load_params() for address in addresses_in_use(Layout(corpus))}
     filesystem, _ = open_filesystem(store.root)
     sizes: dict[str, dict[str, int]] = defaultdict(dict)
     for folder, kind in ((store.entries, _UNUSED), (store.jobs, _JOBS), (store.shards, _SHARDS)):
@@ -34,13 +35,3 @@ def show_store(free: Literal["unused", "all"] | None) -> None:
         say(f"{megabytes:>10,.1f} MB {len(files):>9,} {kind}{' (freed)' if freed else ''}")
     if sizes and not free:
         say("Free it with `emoshard store --free unused` or `--free all`, while no job is running.")
-
-
-def _addresses_in_use() -> set[str]:
-    tables = [
-        table
-        for layout in map(Layout, load_params())
-        for table in (layout.faces, layout.audio, *layout.codebooks.glob("*.parquet"))
-        if table.exists()
-    ]
-    return {result.address for table in tables for result in read_extracted(table).values()}

@@ -79,6 +79,8 @@ def _add_corpus(
     if not files.exists:
         raise EmoshardError(f"There is nothing at {source}.")
     reader = reader or recognise(files)
+    if reader != "manifest" and folder.resolve().is_relative_to(files.root):
+        raise EmoshardError(f"Make the workspace outside {source}, or it would catalog itself.")
     name = check_corpus_name(name or reader)
     if name in params["corpora"] or (folder / Layout(name).data).exists():
         raise EmoshardError(f"The workspace already has a {name}. Choose another with --name.")

@@ -2,8 +2,11 @@
 
 import subprocess
 
+import av
 import ffmpeg
 import numpy as np
+
+from emoshard.pipelines.decoding.sound import read_sounds
 
 
 def make(path, *arguments):
@@ -14,6 +17,18 @@ def make(path, *arguments):
     return path
 
 
+def damage(path, kind, choose):
+    """Overwrite part of the packet that `choose` picks from the stream's."""
+    with av.open(path) as container:
+        packet = choose(list(container.demux(**{kind: 0})))
+    data = bytearray(path.read_bytes())
+    first, count = (200, 400) if kind == "video" else (0, packet.size)
+    data[packet.pos + first : packet.pos + first + count] = (
+        b"\0" if kind == "video" else b"\x55"
+    ) * count
+    path.write_bytes(data)
+
+
 def reference_frames(path, width, height):
     stream = ffmpeg.input(str(path)).video.filter(
         "scale", width, height, flags="bilinear+accurate_rnd+full_chroma_int"
@@ -22,6 +37,14 @@ def reference_frames(path, width, height):
         quiet=True
     )
     return np.frombuffer(raw, np.uint8).reshape(-1, height, width, 3)
+
+
+def read_sound(path, span=(0, None)):
+    """Ours, for one span."""
+    ((_, sound),) = read_sounds(path, [span])
+    if isinstance(sound, Exception):
+        raise sound
+    return sound
 
 
 def reference_sound(path, channels=1):

@@ -1,5 +1,7 @@
 """One corpus with every kind of bad recording in it."""
 
+import json
+import os
 import re
 import shutil
 
@@ -110,6 +112,7 @@ def test_videos_without_sound_make_a_video_only_corpus(clips, tmp_path):
         }
         for path in clips.rglob("01-01-04*.mp4")
     ]
+    rows.append({"path": "absent.mp4", "speaker": "Actor_01", "label": "sad"})
     workspace = Workspace.create(tmp_path / "w", write_manifest(tmp_path / "m.csv", rows)).run()
     assert workspace.index["members"] == ["json", "faces.jpg", "track.npz", "bags.npz"]
     assert len(workspace.samples()) == 4
@@ -129,6 +132,15 @@ def test_a_source_that_changes_during_a_run_is_not_stored_under_its_old_hash(cli
     with pytest.raises(EmoshardError, match="changed during the run"):
         workspace.run("audio")
     assert not list(workspace.store.rglob("*.zip"))
+
+
+def test_a_stray_file_is_reported_even_if_its_name_is_not_unicode(clips, tmp_path):
+    source = shutil.copytree(clips, tmp_path / "source")
+    (source / os.fsdecode(b"notiz_\xe4.txt")).touch()
+    summary = Workspace.create(tmp_path / "w", source).run("catalog").data / "catalog/summary.json"
+    assert json.loads(summary.read_text())["rejects"] == [
+        ["", "notiz_\\udce4.txt", "catalog", "not recognised"]
+    ]
 
 
 def test_a_loop_of_links_is_followed_once_and_clutter_is_passed_over(tmp_path):

@@ -17,7 +17,7 @@ from emoshard.pipelines.faces.tracking import Tracker
 from emoshard.schemas.sample import load_npz, max_crops, split_sheet
 from emoshard.schemas.sections import FaceParams
 from tests.media import REAL, needs_ffmpeg, needs_real_media
-from tests.reference import make
+from tests.reference import damage, make
 from tests.workspace import crops_of
 
 LOSSLESS = "-an -c:v ffv1"
@@ -156,6 +156,26 @@ def test_the_largest_face_is_taken_and_never_swapped_for_another(clip, tmp_path)
     assert np.flatnonzero(~track_of(entry)["found"]).tolist() == list(range(8, 13))
     assert crop_centres(entry)[:, 0].min() > 320
     assert crop_centres(extract(path, Cut(region=(0, 0, 0.5, 1))))[:, 0].max() < 320
+
+
+@needs_ffmpeg
+def test_a_small_face_in_a_large_frame_is_found(clip, tmp_path):
+    corner = "-vf scale=200:150,pad=1920:1080:1700:900 -c:v mpeg4 -q:v 2 -an"
+    entry = extract(make(tmp_path / "a.mkv", "-i", clip, corner), frames=4)
+    assert entry.quality["face_found"] == 1
+    assert crop_centres(entry)[0] == pytest.approx((1800, 975), abs=30)
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize("name", ["a.mp4", "a.avi"])
+def test_damage_costs_only_the_cuts_that_it_touches(name, clip, tmp_path):
+    path = make(tmp_path / name, "-stream_loop 3 -i", clip, "-an -c:v mpeg4 -q:v 2 -bf 2 -g 12")
+    cuts = [Cut(0, 0.5), Cut(0.9, 1.4), Cut(3, 4), Cut(4.5, 5.5)]
+    clean = {cut: extract(path, cut, frames=3) for cut in cuts}
+    damage(path, "video", lambda packets: [p for p in packets if p.is_keyframe][1])
+    after = dict(entries_of(extract_faces, path, None, cuts, FaceParams(frames=3)))
+    assert after.pop(cuts[1]).reason.startswith("truncated or damaged")
+    assert after == {cut: clean[cut] for cut in after} and len(after) == 3
 
 
 def test_a_cut_does_not_depend_on_the_others_from_its_file(clip):

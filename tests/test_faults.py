@@ -69,6 +69,14 @@ def test_ctrl_c(workspace):
     assert_all_end(children)
 
 
+def test_a_pause_is_not_taken_for_a_hang(workspace):
+    process, _ = start_decoding(workspace, EMOSHARD_HANG_S="4")
+    os.killpg(process.pid, signal.SIGSTOP)
+    time.sleep(5)
+    os.killpg(process.pid, signal.SIGCONT)
+    assert "0 unusable" in process.communicate(timeout=120)[0]
+
+
 def test_a_decoder_that_is_killed_is_replaced(workspace, built):
     process, children = start_decoding(workspace)
     running(children, "emoshard.pipelines.jobs.child").kill()

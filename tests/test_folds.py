@@ -7,6 +7,7 @@ from emoshard.pipelines.folds.schemes import SCHEMES
 from emoshard.schemas.catalog import Person
 from emoshard.schemas.errors import EmoshardError
 from emoshard.schemas.sections import FoldParams
+from tests.corpora.layouts import lay_out
 from tests.workspace import Workspace, read_csv, write_manifest
 
 
@@ -157,8 +158,8 @@ def test_a_leaking_file_is_refused_unless_it_is_meant(workspace, capsys):
 
 def test_published_folds_are_found_by_name(tmp_path):
     for actor in range(1, 25):
-        (tmp_path / f"03-01-05-01-01-01-{actor:02}.wav").touch()
-    workspace = Workspace.create(tmp_path / ".w", tmp_path, folds={"by": "emobox"}).run(
+        lay_out(tmp_path / "source", [f"03-01-05-01-01-01-{actor:02}.wav"])
+    workspace = Workspace.create(tmp_path / "w", tmp_path / "source", folds={"by": "emobox"}).run(
         "catalog", "folds"
     )
     rows = read_csv(workspace.folder / "folds/c.csv")

@@ -137,6 +137,7 @@ def test_ratings_and_windows_share_a_grid(sewa, tmp_path):
 def test_supplied_bags_are_sharded_without_media(sewa, tmp_path):
     counts = np.random.default_rng(0).integers(0, 4, (90, 7))
     files = {f"labels/{path.name}": path.read_text() for path in sewa.glob("labels/*")}
+    files["labels/Test_01.csv"] = files["labels/Train_01.csv"]
     for stem in ("Train_01", "Devel_01", "Test_01"):
         for modality, part in zip(
             ("audio", "video", "text"), np.split(counts, [2, 6], axis=1), strict=True
@@ -146,13 +147,14 @@ def test_supplied_bags_are_sharded_without_media(sewa, tmp_path):
                 for n, row in enumerate(part)
             ]
             files[f"{modality}_features_xbow_6s/{stem}.csv"] = "\n".join(rows)
-    workspace = Workspace.create(tmp_path / "w", lay_out(tmp_path / "bags", files))
-    workspace.set(folds={"by": "official"}).run()
+    workspace = Workspace.create(tmp_path / "w", lay_out(tmp_path / "bags", files)).run()
     assert workspace.index["members"] == ["json", "bags.npz", "ratings.npz"]
     assert workspace.index["folds"][0]["words"] == {"audio": 2, "video": 4, "text": 1}
     assert np.array_equal(histograms(workspace.run("report").samples()["Devel_01"], 7), counts)
     with pytest.raises(EmoshardError, match="fitted on the official training speakers"):
-        workspace.set(folds={"by": "speaker"}).run("codebooks")
+        workspace.set(folds={"by": "speaker"}).run("folds", "shards")
+    workspace.set(folds={"allow_speaker_leak": True}).run("shards")
+    assert not workspace.index["protocol"]["speaker_independent"]
 
 
 @needs_ffmpeg

@@ -109,6 +109,14 @@ def test_lost_and_damaged_store_entries_are_made_again(built, tmp_path, capsys):
     assert sum(map(int, re.findall(r"(\d+) decoded now", capsys.readouterr().out))) == 3
 
 
+def test_without_the_source_a_change_goes_ahead_only_if_the_store_has_it_all(built, tmp_path):
+    workspace = built.copy(tmp_path / "w").link(tmp_path / "unplugged").set(folds={"seed": 1})
+    workspace.run("catalog")
+    next(workspace.store.rglob("*.zip")).unlink()
+    with pytest.raises(EmoshardError, match="Nothing was deleted"):
+        workspace.run("catalog")
+
+
 def test_the_store_command_frees_only_what_it_is_asked_to(built, tmp_path, monkeypatch):
     workspace = built.copy(tmp_path / "w").set(audio={"n_mels": 40}).run("audio")
     monkeypatch.chdir(workspace.folder)

@@ -10,14 +10,14 @@ from emoshard.pipelines.audio.extract import extract_audio
 from emoshard.pipelines.audio.logmel import logmel
 from emoshard.pipelines.audio.members import SoundSettings
 from emoshard.pipelines.decoding.lag import lag_s
-from emoshard.pipelines.decoding.sound import read_sound, read_sounds
+from emoshard.pipelines.decoding.sound import read_sounds
 from emoshard.pipelines.extraction.cut import Cut
 from emoshard.pipelines.extraction.worker import entries_of
 from emoshard.schemas.errors import BadRecording
 from emoshard.schemas.sample import load_npy
 from emoshard.schemas.sections import AudioParams
 from tests.media import needs_ffmpeg
-from tests.reference import make, reference_sound
+from tests.reference import damage, make, read_sound, reference_sound
 
 
 def bursts(duration_s, rate_hz=16_000, seed=0):
@@ -148,6 +148,22 @@ def test_truncated_sound_is_refused(name, tmp_path):
         read_sound(path)
 
 
+@needs_ffmpeg
+def test_damaged_sound_costs_only_the_spans_that_it_touches(tmp_path):
+    path = make(tmp_path / "a.m4a", "-i", write(tmp_path / "in.wav", bursts(8)))
+    damage(path, "audio", lambda packets: packets[16])
+    sounds = dict(read_sounds(path, [(0.5, 2), (5, 7)]))
+    assert str(sounds[0]).startswith("truncated or damaged")
+    assert np.corrcoef(sounds[1].wave, bursts(8)[80_000:112_000])[0, 1] > 0.99
+
+
+@needs_ffmpeg
+def test_padding_after_an_mp3_is_ignored(tmp_path):
+    path = make(tmp_path / "a.mp3", "-i", write(tmp_path / "in.wav", bursts(2)))
+    path.write_bytes(path.read_bytes() + bytes(400))
+    assert len(read_sound(path).wave) == pytest.approx(32_000, abs=1200)
+
+
 @pytest.mark.parametrize("delay_s", [0, 0.04, 0.73])
 def test_lag_is_found_through_another_microphone(delay_s, tmp_path):
     wave = bursts(8)
@@ -168,8 +184,9 @@ def test_lag_is_found_through_another_microphone(delay_s, tmp_path):
         (np.append(np.zeros(3200), bursts(3)), bursts(3), True),
         (bursts(3, seed=1), bursts(3), True),
         (bursts(3), np.zeros(48_000), False),
+        (bursts(3), np.random.default_rng(0).normal(0, 0.001, 48_000), False),
     ],
-    ids=["in step", "late", "another take", "silent video"],
+    ids=["in step", "late", "another take", "silent video", "hiss"],
 )
 def test_a_takes_wav_is_used_only_if_in_step(separate, track, from_video, tmp_path):
     sound = write(tmp_path / "track.wav", track)

@@ -2,11 +2,10 @@ import av
 import numpy as np
 import pytest
 
-from emoshard.pipelines.decoding.sound import read_sound
 from emoshard.pipelines.decoding.video import open_video
 from emoshard.schemas.errors import BadRecording
 from tests.media import needs_ffmpeg
-from tests.reference import make, reference_frames
+from tests.reference import damage, make, read_sound, reference_frames
 
 pytestmark = needs_ffmpeg
 
@@ -194,13 +193,14 @@ def test_a_truncated_file_is_refused(name, kept, tmp_path):
 @pytest.mark.parametrize("name", ["h264.mp4", "divx.avi"])
 def test_a_damaged_frame_is_never_shown(name, tmp_path):
     path = make(tmp_path / name, SCENE, ENCODINGS[name])
-    with av.open(path) as container:
-        position = [packet.pos for packet in container.demux() if packet.is_keyframe][1]
-    data = bytearray(path.read_bytes())
-    data[position + 200 : position + 600] = bytes(400)
-    path.write_bytes(data)
+    damage(path, "video", lambda packets: [p for p in packets if p.is_keyframe][1])
     with pytest.raises(BadRecording, match=r"damaged|corrupt"):
         decode(path, np.array([15]))
+
+
+def test_a_still_ending_is_not_taken_for_truncation(tmp_path):
+    still = "-vf select='lt(n,14)+eq(n,39)' -vsync vfr -x264-params b-adapt=0:scenecut=0"
+    assert len(decode(make(tmp_path / "a.mkv", SCENE, still, "-c:v libx264 -bf 3"))) == 15
 
 
 def test_a_playlist_in_disguise_is_not_followed(tmp_path):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ...schemas.errors import BadRecording
 from ..decoding.container import stated_length_s
-from ..decoding.lag import lag_s
+from ..decoding.lag import is_featureless, lag_s
 from ..decoding.sound import read_sounds
 from ..decoding.spans import lengths_agree
 from ..extraction.cut import Cut, Outcome
@@ -23,7 +23,6 @@ def extract_audio(
     """`companion` is the take's video, if it has one. Sound must be in step with that."""
     left = dict.fromkeys(cuts)
     if companion and not _in_step(path, companion):
-        # A video without usable sound cannot say otherwise, which leaves the sound file.
         with suppress(BadRecording):
             for cut, outcome in _extract(companion, cuts, settings, from_video=True):
                 if isinstance(outcome, Entry):
@@ -34,10 +33,10 @@ def extract_audio(
 
 
 def _in_step(sound: Path, video: Path) -> bool:
-    lag = lag_s(video, sound)
-    if lag is None or abs(lag) > _IN_STEP_S:
-        return False
-    return lengths_agree(stated_length_s(sound), stated_length_s(video))
+    if (lag := lag_s(video, sound)) is None:
+        # Hiss can neither contradict the sound file nor replace it.
+        return is_featureless(video)
+    return abs(lag) <= _IN_STEP_S and lengths_agree(stated_length_s(sound), stated_length_s(video))
 
 
 def _extract(

@@ -30,7 +30,8 @@ def sound_entry(sound: Sound, settings: SoundSettings, *, from_video: bool = Fal
     if (peak := max(sound.wave.max(), -sound.wave.min())) < _SILENT_PEAK:
         raise BadRecording("silent sound" if sound.peak < _SILENT_PEAK else "channels cancel out")
     # Float sound can pass full scale. Turning it down keeps what clipping would destroy.
-    wave = sound.wave * np.float32(_FULL_SCALE / (max(peak, 1) if sound.peak > 1 else 1))
+    wave = sound.wave  # changed in place, since it may be hours long
+    wave *= np.float32(_FULL_SCALE / (max(peak, 1) if sound.peak > 1 else 1))
     samples = np.rint(wave, out=wave).clip(-_FULL_SCALE, _FULL_SCALE - 1, out=wave).astype(np.int16)
     wave /= _FULL_SCALE
     quality = AudioQuality(
@@ -42,7 +43,9 @@ def sound_entry(sound: Sound, settings: SoundSettings, *, from_video: bool = Fal
         audio_overrun_s=sound.overrun_s,
         audio_digest=hashlib.sha256(samples.data).hexdigest()[:16],
     )
-    members = {AUDIO: _flac(samples), LOGMEL: dump_npy(logmel(wave, settings))}
+    members = {AUDIO: _flac(samples)}
+    del samples
+    members[LOGMEL] = dump_npy(logmel(wave, settings))
     if settings.descriptors:
         members[AUDIO_DESCRIPTORS] = dump_npy(describe(wave))
     return Entry(as_fields(quality), members)

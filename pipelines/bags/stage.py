@@ -2,7 +2,6 @@
 
 import base64
 
-from ...schemas.errors import EmoshardError
 from ...schemas.layout import Layout
 from ...schemas.params import CorpusParams
 from ...schemas.sections import BagParams
@@ -27,12 +26,6 @@ def run(corpus: str, params: CorpusParams) -> None:
     if not params.bags.enabled:
         (layout.codebooks / "none.txt").write_text("bags.enabled is false.\n")
     elif given := supplied.fill_store(corpus, params):
-        if not (params.folds.by.startswith("official") or params.folds.allow_speaker_leak):
-            raise EmoshardError(
-                f"{corpus}: the supplied bags' codebooks were fitted on the official training "
-                "speakers, whom other folds would test. Set folds.by to official or "
-                "official-dev-split, or folds.allow_speaker_leak to true."
-            )
         supplied.write_supplied(layout, given)
     else:
         selection = select_samples(layout, params, {})

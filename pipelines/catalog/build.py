@@ -1,5 +1,6 @@
 """From what a reader yields to a checked, hashed and ordered catalog."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
@@ -13,6 +14,8 @@ from ..corpora.folder import CorpusFolder, is_media
 from ..corpora.reader import Reader
 from .labels import check_listed_labels, label_map
 from .summary import Summary
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,10 @@ def build_catalog(
 
     wanted = params.modalities or ("audio", "video")
     hashes = folder.hashes(sorted({path for r in recordings for path in _files(r, wanted)}))
+    if odd := next(
+        (path for path in hashes if not path.isascii() and _SURROGATE.search(path)), None
+    ):
+        raise EmoshardError(f"The path {odd!r} is not valid UTF-8. Rename it.")
     as_text = _uneven_attributes(recordings)
     # In place, since a million rows should not be held twice.
     for number, recording in enumerate(recordings):
@@ -83,6 +90,8 @@ def _check_keys(ordered: list[Recording]) -> None:
     if not ordered[0].key:
         raise EmoshardError(f"{ordered[0].path} has no letter or digit to make a key of.")
     for first, second in pairwise(ordered):
+        if first.key == second.key and first.path == second.path:
+            raise EmoshardError(f"{first.path} is listed twice, as {first.key}. Remove one row.")
         if first.key == second.key:
             raise EmoshardError(
                 f"{first.path} and {second.path} both have the key {first.key}. "

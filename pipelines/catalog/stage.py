@@ -11,7 +11,7 @@ from ..console import count, say
 from ..corpora import READERS
 from ..corpora.folder import CorpusFolder
 from ..identity import digest
-from ..storage import open_filesystem, write_atomically
+from ..storage import write_atomically
 from ..store import Store
 from .build import Catalog, build_catalog
 from .changes import record_sources
@@ -51,17 +51,21 @@ def _keep_pulled_catalog(layout: Layout, params: CorpusParams) -> None:
             f"{missing}. Link your copy of the corpus to that path, or fetch a teammate's "
             "outputs with `dvc pull`."
         )
-    before = json.loads(made_for.read_bytes())
-    filesystem, entries = open_filesystem(Store.of_workspace().entries)
-    blocked = _STAGES_NEEDING_SOURCE + (() if filesystem.exists(entries) else _STAGES_NEEDING_STORE)
-    now = _fingerprints(layout)
-    if stale := [stage for stage in blocked if before.get(stage) != now[stage]]:
+    before, now = json.loads(made_for.read_bytes()), _fingerprints(layout)
+    stale = [stage for stage in now if before.get(stage) != now[stage]]
+    if stale and (set(stale) & set(_STAGES_NEEDING_SOURCE) or not _store_is_complete(layout)):
         raise EmoshardError(
             f"{missing}, and {', '.join(stale)} would have to run again: params, emoshard or a "
             f"library differ from those that made the outputs (see {layout.fingerprints}). Undo "
             "that change, or link the corpus. Nothing was deleted."
         )
     say(f"{missing}, so the existing catalog stands")
+
+
+def _store_is_complete(layout: Layout) -> bool:
+    from ..extraction.table import addresses_in_use
+
+    return layout.faces.exists() and addresses_in_use(layout) <= Store.of_workspace().addresses()
 
 
 def _fingerprints(layout: Layout) -> dict[str, str]:

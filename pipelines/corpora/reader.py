@@ -35,4 +35,5 @@ class Reader:
 
 
 def unplaced(path: str, reason: str = "not recognised") -> Reject:
-    return Reject("", path, "catalog", reason)
+    # A file's name need not be valid Unicode.
+    return Reject("", path.encode(errors="backslashreplace").decode(), "catalog", reason)

@@ -1,5 +1,6 @@
 """Opening a media file, choosing its streams, and telling whether it is whole."""
 
+import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +10,7 @@ import av
 from av.container import InputContainer
 from av.stream import Disposition
 
-from ...schemas.errors import NO_STREAM, BadRecording
+from ...schemas.errors import NO_STREAM, READ_ERROR, BadRecording
 
 # Playlists are left out: they would make FFmpeg read other files, or the network.
 _OPEN_OPTIONS = {
@@ -32,7 +33,8 @@ def open_media(path: Path) -> Iterator[InputContainer]:
     except MemoryError:
         raise
     except av.FFmpegError as error:
-        raise BadRecording("corrupt or not a media file", str(error.strerror)) from None
+        reason = READ_ERROR if error.errno == errno.EIO else "corrupt or not a media file"
+        raise BadRecording(reason, str(error.strerror)) from None
 
 
 def origin_s(container: InputContainer) -> float:
@@ -67,16 +69,22 @@ def main_stream(container: InputContainer, kind: str) -> Any:
 
 def packets(container: InputContainer, stream: Any) -> Iterator[Any]:
     """One stream's packets. On reaching the end of a file that was cut short, raises."""
-    last = {}
+    ends: dict[int, int] = {}
     for packet in container.demux():
         if packet.size:
             if packet.is_corrupt and container.format.name != "wav":
                 raise BadRecording("truncated or damaged", "a packet is incomplete")
-            last[packet.stream_index] = packet
-            if packet.stream_index == stream.index:
+            # The last packet to be decoded need not be the last to be shown.
+            end, number = (
+                (packet.pts or packet.dts or 0) + (packet.duration or 0),
+                packet.stream_index,
+            )
+            if end > ends.get(number, 0):
+                ends[number] = end
+            if number == stream.index:
                 yield packet
-    ends = [((p.pts or p.dts or 0) + (p.duration or 0)) * p.time_base for p in last.values()]
-    _check_length(container, float(max(ends, default=0)))
+    ends_s = (end * (container.streams[number].time_base or 0) for number, end in ends.items())
+    _check_length(container, float(max(ends_s, default=0)))
 
 
 def _check_length(container: InputContainer, end_s: float) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import soxr
-from av import AudioFifo, AudioFrame
+from av import AudioFifo, AudioFrame, InvalidDataError
 
 from ...schemas.errors import NO_STREAM, BadRecording
 from ...schemas.sample import RATE_HZ, Array
@@ -16,11 +16,13 @@ from .container import main_stream, open_media, origin_s, packets
 from .spans import check_length, overrun_s
 
 Span = tuple[float, float | None]
+TimedFrame = tuple[float | None, AudioFrame]
 
 _BLOCK_SAMPLES = 1 << 17
 # Containers round their timestamps. A step larger than this is a true gap or overlap.
 _JITTER_S = 0.025
 _CLIPPED_LEVEL = 0.999
+_TRAILING_PACKETS = 3
 
 
 @dataclass(frozen=True)
@@ -35,8 +37,8 @@ def read_sounds(path: Path, spans: Sequence[Span]) -> Iterator[tuple[int, Sound 
     """Each span's place in `spans` with its sound, as soon as the decoder has passed it."""
     waiting = deque(sorted(range(len(spans)), key=lambda number: spans[number][0]))
     active: dict[int, _Collector] = {}
-    end_s = 0.0
-    for start_s, rate_hz, samples in _blocks(path):
+    end_s, damaged_s = 0.0, list[float]()
+    for start_s, rate_hz, samples in _blocks(path, damaged_s):
         end_s = start_s + samples.shape[1] / rate_hz
         while waiting and spans[waiting[0]][0] < end_s:
             number = waiting.popleft()
@@ -45,7 +47,7 @@ def read_sounds(path: Path, spans: Sequence[Span]) -> Iterator[tuple[int, Sound 
             try:
                 if not collector.add(start_s, samples):
                     continue
-                yield number, collector.finish(end_s)
+                yield number, collector.finish(end_s, damaged_s)
             except BadRecording as fault:
                 yield number, fault
             del active[number]
@@ -55,28 +57,22 @@ def read_sounds(path: Path, spans: Sequence[Span]) -> Iterator[tuple[int, Sound 
         raise BadRecording(NO_STREAM["audio"])
     for number in [*active, *waiting]:
         try:
-            yield number, (active.get(number) or _Collector(spans[number], RATE_HZ)).finish(end_s)
+            collector = active.get(number) or _Collector(spans[number], RATE_HZ)
+            yield number, collector.finish(end_s, damaged_s)
         except BadRecording as fault:
             yield number, fault
-
-
-def read_sound(path: Path, span: Span = (0, None)) -> Sound:
-    ((_, sound),) = read_sounds(path, [span])
-    if isinstance(sound, BadRecording):
-        raise sound
-    return sound
 
 
 def read_opening(path: Path, length_s: float) -> Array:
     """The first `length_s` of the sound, or all of it if it is shorter."""
     collector = None
-    for start_s, rate_hz, samples in _blocks(path):
+    for start_s, rate_hz, samples in _blocks(path, []):
         collector = collector or _Collector((0, length_s), rate_hz)
         if collector.add(start_s, samples):
             break
     if collector is None:
         raise BadRecording(NO_STREAM["audio"])
-    return collector.finish(length_s).wave
+    return collector.finish(length_s, []).wave
 
 
 class _Collector:
@@ -108,21 +104,25 @@ class _Collector:
             self._append(sum(part[1:], part[0]) / np.float32(len(part)))
         return stop == self._end
 
-    def finish(self, available_s: float) -> Sound:
+    def finish(self, available_s: float, damaged_s: list[float]) -> Sound:
+        for time_s in damaged_s:
+            if self._first <= time_s * self._rate_hz < self._next:
+                raise BadRecording("truncated or damaged", f"its sound at {time_s:.2f} s")
         overrun = overrun_s(*self._span, available_s)
         tail = self._resampler.resample_chunk(np.zeros(0, np.float32), last=True)
         clipped = self._clipped / max(self._next - self._first, 1)
-        return Sound(np.concatenate([*self._parts, tail]), self._peak, clipped, overrun)
+        wave, self._parts = np.concatenate([*self._parts, tail]), []
+        return Sound(wave, self._peak, clipped, overrun)
 
     def _append(self, mono: Array) -> None:
         self._parts.append(self._resampler.resample_chunk(mono))
         self._next += len(mono)
 
 
-def _blocks(path: Path) -> Iterator[tuple[float, int, Array]]:
+def _blocks(path: Path, damaged_s: list[float]) -> Iterator[tuple[float, int, Array]]:
     """Start, rate and float32 channels x samples of unbroken stretches, all at the first's rate."""
     rate_hz = 0
-    for start_s, block in _joined_frames(path):
+    for start_s, block in _joined_frames(_frames(path, damaged_s)):
         samples = _as_floats(block)
         rate_hz = rate_hz or block.sample_rate
         if block.sample_rate != rate_hz:
@@ -130,10 +130,10 @@ def _blocks(path: Path) -> Iterator[tuple[float, int, Array]]:
         yield start_s, rate_hz, samples
 
 
-def _joined_frames(path: Path) -> Iterator[tuple[float, AudioFrame]]:
+def _joined_frames(frames: Iterator[TimedFrame]) -> Iterator[tuple[float, AudioFrame]]:
     """Decoded frames joined into large ones, since Python's cost is by the frame."""
     fifo, shape, start_s = AudioFifo(), ("", 0, 0), 0.0
-    for time_s, frame in _frames(path):
+    for time_s, frame in frames:
         next_s = start_s + fifo.samples / (shape[2] or 1)
         jumped = time_s is not None and (not shape[0] or abs(time_s - next_s) > _JITTER_S)
         frame_shape = (frame.format.name, frame.layout.nb_channels, frame.sample_rate)
@@ -148,15 +148,29 @@ def _joined_frames(path: Path) -> Iterator[tuple[float, AudioFrame]]:
         yield start_s, block
 
 
-def _frames(path: Path) -> Iterator[tuple[float | None, AudioFrame]]:
+def _frames(path: Path, damaged_s: list[float]) -> Iterator[TimedFrame]:
+    """Adds to `damaged_s` the time of each packet that fails, once sound has followed it.
+
+    What fails at the very end is padding or a tag, as is an ID3 header between joined MP3s.
+    """
     with open_media(path) as container:
         stream = main_stream(container, "audio")
         tick_s, start_s = float(stream.time_base), origin_s(container)
-        codec = stream.codec_context
+        codec, failed_s = stream.codec_context, []
         codec.thread_count = 1
         for packet in chain(packets(container, stream), [None]):
-            for frame in codec.decode(packet):
+            try:
+                frames = codec.decode(packet)
+            except InvalidDataError:
+                if packet and b"ID3" not in bytes(packet):
+                    failed_s.append(max((packet.pts or 0) * tick_s - start_s, 0))
+                continue
+            for frame in frames:
+                damaged_s += failed_s
+                failed_s = []
                 yield None if frame.pts is None else frame.pts * tick_s - start_s, frame
+        if len(failed_s) > _TRAILING_PACKETS:
+            raise BadRecording("truncated or damaged", f"its sound from {failed_s[0]:.2f} s")
 
 
 def _as_floats(frame: AudioFrame) -> Array:

@@ -101,36 +101,34 @@ class Video:
             first = self._keyframes[max(key, 0)]
             needed[first : packet + 1] = True
         ticks = deque(self._ticks[numbers])
-        try:
-            for tick, frame in self._decode(needed, wanted):
-                if not ticks or tick > ticks[0]:
-                    return
-                if tick == ticks[0]:
-                    ticks.popleft()
-                    yield frame
-        except (BadRecording, FFmpegError):
-            return
+        for tick, frame in self._decode(needed, wanted):
+            if not ticks or tick > ticks[0] or frame is None:
+                return
+            if tick == ticks[0]:
+                ticks.popleft()
+                yield frame
 
     def _decode_through(self, numbers: Array) -> Iterator[VideoFrame]:
         """Decodes everything. A packet that gives no frame leaves the one before on screen."""
         everything = np.ones(len(self._packet_ticks), bool)
         ticks = deque(self._ticks[numbers])
         held = None
-        for tick, frame in self._decode(everything, everything):
+        for count, (tick, frame) in enumerate(self._decode(everything, everything)):
             while ticks and ticks[0] <= tick:
-                yield held if ticks.popleft() < tick and held else frame
+                yield _intact(held if ticks.popleft() < tick and count else frame)
             if not ticks:
                 return
             held = frame
-        if held is None:
-            raise BadRecording("truncated or damaged", "no frame can be decoded")
-        yield from [held] * len(ticks)
+        yield from [_intact(held)] * len(ticks)
 
-    def _decode(self, needed: Array, wanted: Array) -> Iterator[tuple[int, VideoFrame]]:
-        """Timed frames from the `needed` packets. Of the unwanted, only references are decoded."""
+    def _decode(self, needed: Array, wanted: Array) -> Iterator[tuple[int, VideoFrame | None]]:
+        """Timed frames from the `needed` packets. Of the unwanted, only references are decoded.
+
+        Damage spreads from frame to frame, so from an error to the next keyframe all are None.
+        """
         ends_run = needed & ~np.append(needed[1:], False)
         numbers = range(np.flatnonzero(needed)[-1] + 1)
-        codec, slots = self._codec, deque[int]()
+        codec, slots, damaged_at = self._codec, deque[int](), None
         if codec.is_open:
             codec.flush_buffers()
         for number, packet in zip(numbers, self._kept or self._read_again(), strict=False):
@@ -138,16 +136,26 @@ class Video:
                 continue
             codec.skip_frame = "DEFAULT" if wanted[number] else "NONREF"
             packet.pts = tick = int(self._packet_ticks[number])
-            frames = codec.decode(packet)
             if self._reordered_slots:
                 slots = deque([*slots, tick], codec.reorder_depth + 1)
+            try:
+                frames = codec.decode(packet)
+                if ends_run[number]:
+                    frames += codec.decode(None)
+            except FFmpegError as error:
+                if isinstance(error, MemoryError):
+                    raise
+                frames, damaged_at = [], tick
+                yield min(slots, default=tick), None
             if ends_run[number]:
-                frames += codec.decode(None)
                 codec.flush_buffers()
             for frame in frames:
+                shown = slots.popleft() if slots else frame.pts
                 if frame.is_corrupt:
-                    raise BadRecording("truncated or damaged", "a frame has decoding errors")
-                yield slots.popleft() if slots else frame.pts, frame
+                    damaged_at = shown
+                elif damaged_at is not None and frame.key_frame and shown > damaged_at:
+                    damaged_at = None
+                yield shown, frame if damaged_at is None else None
 
     def _read_again(self) -> Iterator["Packet[Any]"]:
         with open_media(self._path) as container:
@@ -158,3 +166,9 @@ class Video:
         if tick is None:
             raise BadRecording("frames have no timestamps")
         return tick
+
+
+def _intact(frame: VideoFrame | None) -> VideoFrame:
+    if frame is None:
+        raise BadRecording("truncated or damaged", "a frame has decoding errors")
+    return frame

@@ -52,6 +52,8 @@ def extract_sources(
         f"{title}: {count(len(results), 'recording')}, {decoded:,} decoded now, "
         f"{rejected:,} unusable"
     )
+    if any(isinstance(outcome, Fault) for outcome in outcomes):
+        say("  To retry those that crashed or hung, force this stage: `dvc repro -sf STAGE`.")
     return results
 
 

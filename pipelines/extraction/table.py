@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from ...schemas.layout import Layout
 from ...schemas.tables import read_rows, write_rows
 from .worker import Extracted
 
@@ -30,3 +31,8 @@ def read_extracted(path: Path) -> dict[str, Extracted]:
         key: Extracted(address=address, reason=reason, quality=json.loads(quality), size=size)
         for key, address, reason, quality, size in read_rows(path)
     }
+
+
+def addresses_in_use(layout: Layout) -> set[str]:
+    tables = filter(Path.exists, [layout.faces, layout.audio, *layout.codebooks.glob("*.parquet")])
+    return {address for table in tables for _, address, *_ in read_rows(table) if address}

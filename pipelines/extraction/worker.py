@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from ...schemas.errors import BadRecording, EmoshardError
+from ...schemas.errors import READ_ERROR, BadRecording, EmoshardError
 from ..identity import code_identity, digest
 from ..storage import hash_file, is_url, open_filesystem
 from ..store import Entry, MissingEntry, Store
@@ -57,7 +57,8 @@ def extract_file(
             note(cut, store.get(address), decoded=False)
     if missing := [cut for cut in addresses if cut not in results]:
         for cut, entry in _extract(extractor, task, missing, settings):
-            store.put(addresses[cut], entry)
+            if not entry.reason.startswith(READ_ERROR):
+                store.put(addresses[cut], entry)
             note(cut, entry, decoded=True)
     return [results[cut] for cut in task.cuts]
 

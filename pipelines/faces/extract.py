@@ -24,7 +24,25 @@ def extract_faces(
     """`companion` is the sound file on whose clock the cuts' times are given, if there is one."""
     with open_video(path, deinterlace=params.deinterlace) as video:
         shift_s = (lag_s(companion, path) if companion else None) or 0.0
-        yield from _follow_cuts(video, cuts, shift_s, params)
+        yield from _isolate_damage(video, cuts, shift_s, params)
+
+
+def _isolate_damage(
+    video: Video, cuts: list[Cut], shift_s: float, params: FaceParams
+) -> Iterator[Outcome]:
+    """A damaged frame ends a pass. Halving the cuts that are left finds those that it spoils."""
+    left = dict.fromkeys(cuts)
+    try:
+        for cut, outcome in _follow_cuts(video, cuts, shift_s, params):
+            del left[cut]
+            yield cut, outcome
+    except BadRecording as fault:
+        if len(cuts) == 1:
+            yield cuts[0], fault
+            return
+        rest = sorted(left, key=lambda cut: cut.start_s)
+        for half in filter(None, (rest[: len(rest) // 2], rest[len(rest) // 2 :])):
+            yield from _isolate_damage(video, half, shift_s, params)
 
 
 def _follow_cuts(

@@ -1,6 +1,9 @@
 """Following one person's face from frame to frame."""
 
+import math
 from collections.abc import Iterator
+
+import numpy as np
 
 from ...schemas.sample import Array
 from ..decoding.picture import Picture
@@ -13,6 +16,9 @@ _SETTLED = 0.08
 _MAX_PASSES = 3
 # From an older square the mesh may settle on the wrong features, so the detector goes first.
 _FRESH_S = 0.5
+_TILES_ACROSS = 2.5
+_MIN_TILE_PX = 384  # in smaller pictures, a face that small is of no use
+_SEARCH_EVERY_S = 1
 
 
 class Tracker:
@@ -21,7 +27,7 @@ class Tracker:
     def __init__(self, region: Region | None = None) -> None:
         self._region = region or (0, 0, 1, 1)
         self._square: Square | None = None
-        self._seen_s = 0.0
+        self._seen_s = self._searched_s = -math.inf
         self._just_seen_in: Picture | None = None  # the previous frame, if the face was in it
         self._others: list[Square] = []
 
@@ -37,12 +43,12 @@ class Tracker:
     def _places_to_look(self, picture: Picture, time_s: float) -> Iterator[Square]:
         """The likeliest first. Detection runs only if it comes to that."""
         if (last := self._square) is None:
-            yield from self._detect(picture)
+            yield from self._detect(picture) or self._detect_closely(picture, time_s)
             return
         fresh = time_s - self._seen_s <= _FRESH_S
         if self._just_seen_in and fresh:
             yield last
-        faces = self._detect(picture)
+        faces = self._detect(picture) or self._detect_closely(picture, time_s)
         if self._just_seen_in:
             # Whoever else was there just now must not be taken for the person.
             others = [f for f in self._detect(self._just_seen_in) if not _same_face(f, last)]
@@ -72,6 +78,28 @@ class Tracker:
         low, high = self._corners(picture)
         around = Square((low + high) / 2, max((high - low).real, (high - low).imag))
         return [face for face in detect(picture, around) if self._in_region(picture, face)]
+
+    def _detect_closely(self, picture: Picture, time_s: float) -> list[Square]:
+        """In overlapping tiles, for a face too small to be seen in the whole. It is costly."""
+        low, high = self._corners(picture)
+        extent = high - low
+        side = max(extent.real, extent.imag) / _TILES_ACROSS
+        if side < _MIN_TILE_PX or time_s < self._searched_s + _SEARCH_EVERY_S:
+            return []
+
+        def middles(length: float) -> Array:
+            count = max(math.ceil((length - side) / (0.8 * side)) + 1, 1)
+            return np.linspace(min(side, length) / 2, length - min(side, length) / 2, count)
+
+        tiles = (
+            Square(low + complex(x, y), side)
+            for x in middles(extent.real)
+            for y in middles(extent.imag)
+        )
+        faces = [face for tile in tiles for face in detect(picture, tile)]
+        if not faces:
+            self._searched_s = time_s
+        return sorted(faces, key=lambda face: -abs(face.edge))
 
     def _in_region(self, picture: Picture, face: Square) -> bool:
         low, high = self._corners(picture)

@@ -4,6 +4,7 @@ It is a plain subprocess because Dask's workers may not start `multiprocessing` 
 """
 
 import json
+import math
 import os
 import selectors
 import signal
@@ -119,7 +120,8 @@ class _Child:
         self._send(task)
         answer = bytearray()
         while not answer.endswith(b"\n"):
-            if not self._selector.select(hang_s):
+            # Counted in seconds waited, so that Ctrl-Z or a laptop's sleep is not taken for a hang.
+            if not any(self._selector.select(1) for _ in range(math.ceil(hang_s))):
                 raise TimeoutError
             if not (chunk := self._process.stdout.read1(1 << 16)):
                 status = self._process.wait()

@@ -31,6 +31,7 @@ FLAWS = (
     Flaw("sound clipped in 0.1% of samples or more", lambda r: min(r["audio_clipped"] / 0.001, 9)),
     Flaw("sound nearly silent, under -65 dB", lambda r: r["has_audio"] * r["audio_rms_db"] / -65),
     Flaw("span ran past the end", lambda r: max(r["audio_overrun_s"], r["video_overrun_s"]) / 0.1),
+    Flaw("sound file out of step, so the video's track used", lambda r: r["audio_from_video"]),
     Flaw("resolution changed", lambda r: r["resolution_changed"]),
 )
 

@@ -8,7 +8,17 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ...schemas.index import ROLES, Fold, Index, PreparationParams, Shard, codebook_url, locate
+from ...schemas.errors import EmoshardError
+from ...schemas.index import (
+    ROLES,
+    Fold,
+    Index,
+    PreparationParams,
+    Protocol,
+    Shard,
+    codebook_url,
+    locate,
+)
 from ...schemas.layout import Layout
 from ...schemas.params import CorpusParams
 from ...schemas.sample import BAGS, JSON, RATINGS
@@ -48,8 +58,7 @@ def run(corpus: str, params: CorpusParams) -> None:
     tally = write_rejects(layout, summary, selection)
     check_share(corpus, summary, selection, params.shards.max_rejected, tally)
 
-    leaks = find_leaks((p.speaker, selection.folds[p.key]) for p in read_people(layout.catalog))
-    protocol = name_protocol(params.folds, leaks)
+    protocol = _protocol(layout, params, selection, supplied=bool(supplied))
     folds = params.folds.model_copy(update={"by": protocol.name})
     recipe = Recipe(
         PreparationParams(faces=params.faces, audio=params.audio, bags=params.bags, folds=folds),
@@ -88,6 +97,26 @@ def run(corpus: str, params: CorpusParams) -> None:
     say(f"{corpus}: {samples} in {count(len(shards), 'shard')}, {megabytes:,.0f} MB")
     say(f"Folds by {protocol}.")
     say("\n".join(tally) or "Nothing was rejected.")
+
+
+def _protocol(
+    layout: Layout, params: CorpusParams, selection: Selection, *, supplied: bool
+) -> Protocol:
+    people = read_people(layout.catalog)
+    protocol = name_protocol(
+        params.folds, find_leaks((p.speaker, selection.folds[p.key]) for p in people)
+    )
+    if supplied and any(
+        p.partition == "train" and "test" in selection.folds[p.key] for p in people
+    ):
+        if protocol.speaker_independent and not params.folds.allow_speaker_leak:
+            raise EmoshardError(
+                f"{layout.corpus}: the supplied bags' codebooks were fitted on the official "
+                "training speakers, whom these folds test. Set folds.by to official or "
+                "official-dev-split, or folds.allow_speaker_leak to true."
+            )
+        protocol.speaker_independent = False
+    return protocol
 
 
 def _members(selection: Selection, params: CorpusParams) -> list[str]:
