@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import io
 import os
 import sys
 from collections.abc import Callable
@@ -18,6 +19,8 @@ _HEADLESS_OPENCV = (
 def main() -> None:
     # A catalog is millions of small tuples, which the collector would walk again and again.
     gc.set_threshold(200_000, 50, 100)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a label may not fit the locale
     status = run(sys.argv[1:])
     sys.stdout.flush()
     sys.stderr.flush()

@@ -55,8 +55,9 @@ def read_bytes(location: str) -> bytes:
 
 
 def hash_file(location: str) -> str:
-    filesystem, path = open_filesystem(location)
-    with filesystem.open(path) as file:
+    # For a small local file, going through fsspec costs more than the hash.
+    opener = open_filesystem(location)[0].open if is_url(location) else open
+    with opener(location, "rb") as file:
         return hash_stream(file)
 
 

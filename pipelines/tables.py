@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import nan
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -209,7 +209,8 @@ def write_table(path: Path, header: Sequence[str], rows: Iterable[Iterable[objec
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(map(as_text, header))
-    writer.writerows(map(as_text, row) for row in rows)
+    escaped = lru_cache(maxsize=1024, typed=True)(as_text)  # most cells repeat
+    writer.writerows(map(escaped, row) for row in rows)
     # A file's name need not be valid Unicode.
     write_atomically(str(path), text.getvalue().encode(errors="backslashreplace"))
 

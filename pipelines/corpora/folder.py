@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
+from stat import S_ISREG
 
 from ...schemas.errors import EmoshardError
 from ..storage import (
@@ -119,9 +120,12 @@ class CorpusFolder:
                 return self._bucket_stamps[path]
             filesystem, key = open_filesystem(location)
             return _bucket_stamp(filesystem.info(key)) if filesystem.isfile(key) else ""
-        if not os.path.isfile(location):  # noqa: PTH113
+        try:
+            stat = os.stat(location)  # noqa: PTH116
+        except (OSError, ValueError):
             return ""
-        stat = os.stat(location)  # noqa: PTH116
+        if not S_ISREG(stat.st_mode):
+            return ""
         mark = "~" if abs(time.time() - stat.st_ctime) < _SETTLED_S else ""
         return f"{mark}{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
 

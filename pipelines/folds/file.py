@@ -32,6 +32,8 @@ def read_folds(path: Path) -> dict[str, Roles]:
     known: dict[Sequence[str], Roles] = {}
     folds: dict[str, Roles] = {}
     for row in table:
+        if not row["key"]:
+            raise row.error("key is empty.")
         cells = tuple(row[column].lower() for column in columns)
         if cells not in known:
             if wrong := [cell for cell in cells if cell not in ROLES]:
