@@ -39,7 +39,13 @@ corpora:
         steps: 4
         faces: {size: 30, patch: 3, crops: 1, epochs: 4, batch_size: 8}
         speech:
-          {weights: random, stages: 1, frozen_stages: 0, bands: 32, frames: 32, epochs: 5, batch_size: 6}
+          weights: random
+          stages: 1
+          frozen_stages: 0
+          bands: 32
+          frames: 32
+          epochs: 5
+          batch_size: 6
       trifusion: {epochs: 8, batch_size: 16, normalisations: [unit]}
       dnn: {epochs: 8, batch_size: 16, normalisations: [unit]}
   demo-rated:
