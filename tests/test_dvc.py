@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.workspace import Workspace
+from tests.workspace import PREPARATION, Workspace
 
 
 def stages_run(workspace, *arguments, **environment):
@@ -20,7 +20,7 @@ def first(clips, tmp_path_factory):
     folder = tmp_path_factory.mktemp("team")
     workspace = Workspace.create(folder / "first", clips, train={"models": ["linear"]})
     ran = stages_run(workspace, "report", NETWORK_LOG=str(folder / "network.log"))
-    assert ran[:3] == ["fingerprint", "catalog", "folds"] and len(ran) == 8
+    assert sorted(ran) == sorted(["fingerprint", *PREPARATION, "report"])
     assert not (folder / "network.log").exists()
     workspace.command("dvc", "remote", "add", "--default", "team", folder / "remote")
     workspace.command("dvc", "push", "report", "--with-deps")
