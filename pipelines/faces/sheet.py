@@ -19,8 +19,9 @@ class Sheet:
         self._bgr = np.full((self._rows, size, columns, size, 3), _BLANK_GREY, np.uint8)
 
     def place(self, numbers: Array, rgb: Array) -> None:
-        columns, rows = np.divmod(numbers, self._rows)
-        self._bgr[rows, :, columns] = cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR)
+        for number in numbers.tolist():
+            column, row = divmod(number, self._rows)
+            cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR, dst=self._bgr[row, :, column])
 
     def encode(self, quality: int) -> bytes:
         image = self._bgr.reshape(self._rows * self._size, -1, 3)

@@ -24,6 +24,8 @@ _ONE_THREAD = {
     "OPENCV_FOR_THREADS_NUM": "1",
     "VECLIB_MAXIMUM_THREADS": "1",
 }
+# Each clip frees and takes again some megabytes, which glibc would hand back to the kernel.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(16 << 20), "MALLOC_TRIM_THRESHOLD_": str(64 << 20)}
 _CRASHES = {signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGFPE, signal.SIGILL}
 
 
@@ -109,7 +111,7 @@ class _Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            env=os.environ | _ONE_THREAD,
+            env=_KEEP_MEMORY | os.environ | _ONE_THREAD,
         )
         self._process = process
         self._selector = selectors.DefaultSelector()
