@@ -15,10 +15,10 @@ from measuring import measure
 from PIL import Image
 
 from emoshard.model.loader import ShardLoader
-from emoshard.model.shards import Shards
 from emoshard.schemas.layout import Layout
 from emoshard.schemas.params import load_params
 from emoshard.schemas.sample import FACES, LOGMEL
+from emoshard.schemas.shards import Shards
 
 
 def best_of_three_s(action):

@@ -1,0 +1,1 @@
+"""Shards to results: the loader, the models, the trainer and evaluation."""

@@ -16,8 +16,8 @@ from pydantic import BaseModel, ValidationError
 from ..schemas.errors import EmoshardError
 from ..schemas.index import Index
 from ..schemas.sample import Array
+from ..schemas.shards import Sample
 from ..schemas.train_params import ModelName, TrainParams
-from .shards import Sample
 
 FORMAT_VERSION = 1
 

@@ -13,6 +13,7 @@ from ..schemas.index import Index
 from ..schemas.layout import Layout
 from ..schemas.params import CorpusParams
 from ..schemas.sample import Array
+from ..schemas.shards import Shards
 from .card import read_card
 from .job import Example, read_examples, targets_of
 from .kinds import model_name
@@ -20,7 +21,6 @@ from .metrics import class_scores, confusion, corpus_ccc
 from .places import Places
 from .predict import Model
 from .scorecard import DIGITS, Scorecard
-from .shards import Shards
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ import numpy as np
 
 from ..schemas.index import Role
 from ..schemas.sample import RATINGS, Array
+from ..schemas.shards import Row, Shards
 from ..schemas.train_params import TrainParams
 from .card import Card
 from .members import decode_ratings
 from .ranks import Rank
-from .shards import Row, Shards
 
 
 class Example(NamedTuple):

@@ -34,9 +34,9 @@ from ..schemas.sample import (
     load_npz,
 )
 from ..schemas.sections import unknown
+from ..schemas.shards import Row, Sample, Shards
 from .members import decode_bags, decode_faces, decode_ratings
 from .ranks import Rank, plan_batches
-from .shards import Row, Sample, Shards
 
 Batch = dict[str, Any]
 

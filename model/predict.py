@@ -5,9 +5,9 @@ from pathlib import Path
 from ..schemas.errors import EmoshardError
 from ..schemas.index import codebook_url
 from ..schemas.sample import BAGS, Array
+from ..schemas.shards import Sample
 from .card import read_card, read_weights
 from .kinds import import_kind
-from .shards import Sample
 
 
 class Model:

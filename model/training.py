@@ -12,6 +12,7 @@ from ..schemas.index import Role, codebook_url
 from ..schemas.layout import Layout
 from ..schemas.params import CorpusParams
 from ..schemas.sample import BAGS
+from ..schemas.shards import Shards
 from ..schemas.train_params import ModelName, TrainParams
 from .card import Card, Fitted, write_weights
 from .curves import Curves
@@ -19,7 +20,6 @@ from .job import Example, Job, read_examples, shuffle_targets
 from .kinds import import_kind, members_read, model_name, why_skipped
 from .places import Places
 from .ranks import Rank
-from .shards import Shards
 
 
 def run(corpus: str, params: CorpusParams, model: str = "") -> None:

@@ -8,13 +8,13 @@ import numpy as np
 from ..schemas.layout import Layout
 from ..schemas.params import CorpusParams
 from ..schemas.sample import FACES, LOGMEL
+from ..schemas.shards import Shards
 from .card import Card, read_card
 from .evaluation import apply_model, score_clips
 from .job import Example
 from .places import Places
 from .predict import Model
 from .scorecard import DIGITS, Scorecard
-from .shards import Shards
 
 
 class _CannotTransfer(Exception):

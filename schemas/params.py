@@ -51,12 +51,17 @@ def load_params(path: Path = Path("params.yaml")) -> dict[str, CorpusParams]:
         given = YAML(typ="safe").load(path)
     except YAMLError as error:
         raise EmoshardError(f"{path} is not valid YAML: {error}") from None
-    corpora = validate(_ParamsFile, given, "").corpora
+    file = validate(_ParamsFile, given, "")
     shared = {key: value for key, value in given.items() if key != "corpora"}
-    return {
+    corpora = {
         check_corpus_name(name): validate(CorpusParams, _merge(shared, own), f"corpora.{name}")
-        for name, own in corpora.items()
+        for name, own in file.corpora.items()
     }
+    for name, corpus in corpora.items():
+        # DVC makes its stages from the top-level list alone.
+        if extra := sorted(set(corpus.train.models) - set(file.train.models)):
+            raise EmoshardError(f"corpora.{name}.train.models: add {extra[0]} to train.models too.")
+    return corpora
 
 
 def check_corpus_name(name: str) -> str:

@@ -45,6 +45,13 @@ def test_a_mistake_names_the_key_and_what_is_allowed(workspace, params, message)
         workspace.set(**params).run("catalog")
 
 
+def test_a_corpus_cannot_ask_for_a_model_that_has_no_stage(tmp_path):
+    corpora = "corpora: {a: {reader: r, source: s, train: {models: [dnn]}}}"
+    (tmp_path / "p.yaml").write_text(f"train: {{models: [linear]}}\n{corpora}")
+    with pytest.raises(EmoshardError, match="add dnn to train"):
+        load_params(tmp_path / "p.yaml")
+
+
 def test_a_corpus_overrides_single_keys(tmp_path):
     (tmp_path / "p.yaml").write_text(
         "faces: {frames: 8, size: 112}\n"

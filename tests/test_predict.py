@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from emoshard.model.predict import load_model
-from emoshard.model.shards import Shards
 from emoshard.pipelines import cli
 from emoshard.pipelines.demo import write_rated
 from emoshard.pipelines.stages import run_stage
+from emoshard.schemas.shards import Shards
 from tests.workspace import Workspace
 
 TINY = {

@@ -7,6 +7,7 @@ import io
 import json
 import os
 import shutil
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -74,17 +75,14 @@ class Workspace:
         return self
 
     def command(self, *arguments, check=True, **environment):
-        done = subprocess.run(
-            list(map(str, arguments)),
-            cwd=self.folder,
-            env=os.environ | environment,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-            timeout=600,
-        )
-        assert not (check and done.returncode), done.stdout
-        return done
+        with self.start(*arguments, **environment) as process:
+            try:
+                said, _ = process.communicate(timeout=600)
+            except BaseException:
+                os.killpg(process.pid, signal.SIGKILL)
+                raise
+        assert not (check and process.returncode), said
+        return subprocess.CompletedProcess(arguments, process.returncode, said)
 
     def start(self, *arguments, **environment):
         """A command in the background, as the leader of its own process group."""

@@ -12,12 +12,12 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy, mse_loss
 
 from ...schemas.sample import Array
+from ...schemas.shards import Sample
 from ...schemas.train_params import BagNetworkParams, Normalisation
 from ..card import Card, Fitted, Predictor, Weights
 from ..hardware import device, load_weights, to_array, weights_of
 from ..job import Job, targets_of
 from ..metrics import expected_accuracy
-from ..shards import Sample
 from ..trainer import Task, Trained, fit
 from .calibration import Calibration
 from .dimension import Dimension

@@ -7,9 +7,9 @@ from scipy.sparse import csr_array, vstack
 
 from ...schemas.index import Index
 from ...schemas.sample import BAGS, STREAM_MODALITIES, Array
+from ...schemas.shards import Sample
 from ..job import Example, Job
 from ..members import decode_bags
-from ..shards import Sample
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,12 @@ import cv2
 import numpy as np
 import soundfile
 
-from ...model.shards import Row, Shards
 from ...schemas.errors import EmoshardError
 from ...schemas.layout import Layout
 from ...schemas.params import load_params
 from ...schemas.sample import AUDIO, FACES, LOGMEL, RATE_HZ, TRACK, Array, load_npz
 from ...schemas.sections import unknown
+from ...schemas.shards import Row, Shards
 from ..console import say
 from ..encoding import write_video
 from ..storage import write_atomically

@@ -8,11 +8,11 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ...model.shards import Shards
 from ...schemas.layout import Layout
 from ...schemas.page import render
 from ...schemas.params import CorpusParams
 from ...schemas.sample import FACES, LOGMEL, TRACK, Array
+from ...schemas.shards import Shards
 from ..console import say
 from ..folds.dealing import shuffled
 from ..folds.leaks import find_leaks

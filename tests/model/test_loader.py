@@ -18,8 +18,8 @@ import webdataset
 from emoshard.model.loader import ShardLoader
 from emoshard.model.members import decode_faces
 from emoshard.model.ranks import Rank, plan_batches
-from emoshard.model.shards import Shards
 from emoshard.schemas.errors import EmoshardError
+from emoshard.schemas.shards import Shards
 from tests.model.fake_shards import LABELS, SIZE, write_clips, write_rated
 
 

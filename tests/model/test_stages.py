@@ -16,8 +16,8 @@ from sklearn.metrics import accuracy_score, f1_score, recall_score
 from emoshard.model import evaluation, results, training, transfer
 from emoshard.model.card import read_card
 from emoshard.model.predict import load_model
-from emoshard.model.shards import Shards
 from emoshard.schemas.errors import EmoshardError
+from emoshard.schemas.shards import Shards
 from emoshard.schemas.train_params import MODELS
 from tests.model import fake_shards
 from tests.model.fake_shards import DELAYS_S, ROLES, params, write_clips, write_rated

@@ -17,9 +17,9 @@ import fsspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..schemas.errors import EmoshardError
-from ..schemas.index import ROLES, Role, codebook_url, locate, read_index
-from ..schemas.sections import unknown
+from .errors import EmoshardError
+from .index import ROLES, Role, codebook_url, locate, read_index
+from .sections import unknown
 
 # The bytes of each member, by its name within the sample, such as `faces.jpg`.
 Sample = dict[str, bytes]
