@@ -74,7 +74,8 @@ def test_commands_that_cannot_run_here_are_well_formed(page):
 @each_page
 def test_links_lead_somewhere(page):
     for target, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-        assert (file := page.parent / target if target else page).exists(), target
+        file = page.parent / target if target else page
+        assert file.exists(), target
         if heading:
             titles = re.findall(r"^#+ (.*)", file.read_text().lower(), re.MULTILINE)
             assert heading in [re.sub(r"[^\w -]", "", t).replace(" ", "-") for t in titles]

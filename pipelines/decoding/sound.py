@@ -177,7 +177,6 @@ def _as_floats(frame: AudioFrame) -> Array:
     raw: Array = frame.to_ndarray()
     if not frame.format.is_planar:
         raw = raw.reshape(-1, frame.layout.nb_channels).T
-    samples = raw.astype(np.float32, order="C")
-    if raw.dtype.kind != "f":
-        samples /= 2 ** (8 * raw.itemsize - 1)
+    full_scale = 1 if raw.dtype.kind == "f" else 2 ** (8 * raw.itemsize - 1)
+    samples: Array = np.multiply(raw, np.float32(1 / full_scale), dtype=np.float32, order="C")
     return samples - 1 if raw.dtype.kind == "u" else samples

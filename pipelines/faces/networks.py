@@ -9,6 +9,7 @@ from functools import cache
 from importlib.metadata import distribution
 from typing import Any
 
+import cv2
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
@@ -66,8 +67,12 @@ def find_mesh(picture: Picture, within: Square) -> Array | None:
         return None
     turn = within.edge / _INPUT_PX
     corner = within.centre - turn * _INPUT_PX / 2 * (1 + 1j)
-    back = [[turn.real, turn.imag, 0], [-turn.imag, turn.real, 0], [0, 0, abs(turn)]]
-    mesh: Array = points.reshape(-1, 3) @ np.array(back) + (corner.real, corner.imag, 0)
+    back = [
+        [turn.real, -turn.imag, 0, corner.real],
+        [turn.imag, turn.real, 0, corner.imag],
+        [0, 0, abs(turn), 0],
+    ]
+    mesh: Array = cv2.transform(points.reshape(-1, 1, 3), np.array(back))[:, 0]
     return mesh
 
 
@@ -85,8 +90,10 @@ def _run(model: str, picture: Picture, within: Square, *, low: int) -> list[Arra
     """The network's outputs for a square of the picture, scaled to run from `low` to 1."""
     network, input_index, output_indices = _load(model)
     image = picture.warp(within.onto(_INPUT_PX), (_INPUT_PX, _INPUT_PX), antialias=False)
-    scaled = np.multiply(image, np.float32((1 - low) / 255), dtype=np.float32)
-    network.set_tensor(input_index, (scaled + low if low else scaled)[None])
+    # Straight into the network's own buffer, to which no reference may outlive this line.
+    cv2.addWeighted(
+        image, (1 - low) / 255, image, 0, low, network.tensor(input_index)()[0], cv2.CV_32F
+    )
     network.invoke()
     return [network.get_tensor(index) for index in output_indices]
 

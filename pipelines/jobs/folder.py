@@ -25,7 +25,10 @@ class JobFolder:
 
     def finished_batches(self) -> list[int]:
         filesystem, path = open_filesystem(f"{self.url}/answers")
-        names = (name.rpartition("/")[2] for name in filesystem.find(path))
+        try:
+            names = [name.rpartition("/")[2] for name in filesystem.ls(path, detail=False)]
+        except FileNotFoundError:
+            return []
         return [int(name.removesuffix(".json")) for name in names if name.endswith(".json")]
 
     def failure(self) -> dict[str, Any] | None:

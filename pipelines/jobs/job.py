@@ -90,7 +90,7 @@ class Job:
         return results
 
     def _wait(self, batches: list[list[int]]) -> None:
-        poll_s = 2 if is_url(self.folder.url) else 0.25
+        poll_s = 2 if is_url(self.folder.url) else 0.5
         with (
             nullcontext(sys.stderr)
             if self._runner.is_service
