@@ -25,11 +25,15 @@ def count_words(
     if len(words) and not 0 <= words.min() <= words.max() < columns:
         raise ValueError(f"words {words.min()} to {words.max()} do not fit {columns} columns")
     if steps is None:
-        steps, enter, leave = 1, np.zeros_like(words), np.ones_like(words)
-    else:
-        order = np.argsort(times_s, kind="stable")
-        words = words[order]
-        enter, leave = _row_spans(np.asarray(times_s, np.float64)[order], steps, window_s)
+        present, totals = np.unique(words, return_counts=True)
+        return (
+            totals.astype(_wide_enough(np.uint16, len(words) + 1)),
+            present.astype(_wide_enough(np.uint16, columns)),
+            np.array([0, len(present)], np.int32),
+        )
+    order = np.argsort(times_s, kind="stable")
+    words = words[order]
+    enter, leave = _row_spans(np.asarray(times_s, np.float64)[order], steps, window_s)
 
     # Knowing the sizes first lets the output be written in place, never held twice.
     offsets = np.append(0, _distinct_per_row(words, enter, leave, steps).cumsum())

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from ...schemas.catalog import STEP_S, Source
 from ...schemas.errors import EmoshardError
@@ -70,8 +69,10 @@ def join_supplied(
         if modality in entries:
             counts = load_npz(entries[modality].members[_COUNTS])["counts"][:steps]
             block[: len(counts)] = counts
-    joined = csr_array(np.hstack(blocks))
-    arrays = (joined.data, joined.indices.astype(np.uint16), joined.indptr)
+    joined = np.hstack(blocks)
+    rows, columns = joined.nonzero()
+    offsets = np.searchsorted(rows, np.arange(steps + 1)).astype(np.int32)
+    arrays = (joined[rows, columns], columns.astype(np.uint16), offsets)
     return dump_npz(pair for n in range(folds) for pair in zip(bag_arrays(n), arrays, strict=True))
 
 
