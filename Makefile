@@ -38,6 +38,7 @@ lock:
 	test -d .venv || $(PYTHON) -m venv .venv
 	.venv/bin/pip install --quiet --no-deps --no-compile --requirement requirements.lock
 	.venv/bin/pip install --quiet --no-deps --no-build-isolation --editable .
-	@# pip would compile on one core, and the libraries' own test suites too.
-	-@.venv/bin/python -W ignore -m compileall -qq -j 0 -x '/tests?/|_test\.py' .venv/lib schemas pipelines model
+	@# pip would compile on one core. Some libraries ship files that are not meant to compile.
+	@.venv/bin/python -W ignore -m compileall -qq -j 0 -x '/tests?/|_test\.py' \
+		.venv/lib schemas pipelines model || true
 	touch $@
