@@ -63,7 +63,7 @@ def main():
                 f"stage report {corpus}",
             ]
             for command in commands:
-                print(f"  {command}: {measure(f'emoshard {command}')}")
+                print(f"  {command}: {measure(f'emoshard {command}').wall_s:.1f} s")
             compare_loader(layout.shards)
             for weights in layout.data.glob("models/*/fold_0.safetensors") if recording else ():
                 one, many = (
@@ -72,7 +72,7 @@ def main():
                 )
                 further_ms = (many.wall_s - one.wall_s) / 20 * 1e3
                 print(
-                    f"  predict, {weights.parent.name}: {one}; {further_ms:.0f} ms a further file"
+                    f"  predict, {weights.parent.name}: {one.wall_s:.1f} s; {further_ms:.0f} ms a further file"
                 )
 
 
