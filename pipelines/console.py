@@ -50,7 +50,7 @@ def progress(title: str, total: int, unit: str, terminal: TextIO) -> Any:
         total=total,
         unit=unit,
         bar_format=line if in_terminal else f"{line}\n",
-        leave=False,
+        leave=not in_terminal,
         smoothing=0.05,
         delay=delay_s,
         mininterval=interval_s,

@@ -126,12 +126,9 @@ def _complete(
             return None
         # Without the picture, there is nothing for sound to be in step with.
         companion = source.companion if "video" in wanted else ""
-        return source._replace(
-            sha256=hashes[source.path],
-            size=folder.size(source.path),
-            companion=companion,
-            companion_sha256=hashes[companion] if companion else "",
-        )
+        path, start_s, end_s, region = source[:4]
+        sha256s = hashes[path], hashes[companion] if companion else ""
+        return Source(path, start_s, end_s, region, companion, *sha256s, folder.size(path))
 
     attributes = recording.attributes
     if as_text:
