@@ -37,10 +37,11 @@ def compare_loader(folder):
         return
     jpegs = [shards.read(row, [FACES])[FACES] for row in shards.rows(0, "train")]
     loader = ShardLoader(folder, 0, "train", members=[FACES, LOGMEL])
+    # The loader goes first: its large batches leave the allocator in the same state for all.
     ways = {
+        "the loader": lambda: all(loader),
         "OpenCV": lambda: all(cv2.imdecode(np.frombuffer(j, np.uint8), 1).size for j in jpegs),
         "Pillow": lambda: all(np.asarray(Image.open(io.BytesIO(j))).size for j in jpegs),
-        "the loader": lambda: all(loader),
     }
     times = (f"{name} {best_of_three_s(way) / len(jpegs) * 1e3:.2f}" for name, way in ways.items())
     print(f"  ms a sample: {', '.join(times)}")
@@ -71,9 +72,8 @@ def main():
                     for n in (1, 21)
                 )
                 further_ms = (many.wall_s - one.wall_s) / 20 * 1e3
-                print(
-                    f"  predict, {weights.parent.name}: {one.wall_s:.1f} s; {further_ms:.0f} ms a further file"
-                )
+                name = weights.parent.name
+                print(f"  predict, {name}: {one.wall_s:.1f} s; {further_ms:.0f} ms a further file")
 
 
 if __name__ == "__main__":

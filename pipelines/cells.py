@@ -93,7 +93,7 @@ def find_decimal_marks(text: str, delimiter: str) -> set[str]:
 def as_text(cell: object) -> str:
     """`cell` with an apostrophe before whatever a spreadsheet would take for a formula."""
     text = "" if cell is None else str(cell)
-    if not _FORMULA.search(text) or _PLAIN.fullmatch(text):
+    if text.isidentifier() or not _FORMULA.search(text) or _PLAIN.fullmatch(text):
         return text
     return _FORMULA.sub(r"\1'", text)
 
