@@ -84,5 +84,9 @@ def locate(folder: str, url: str) -> str:
     return url if "://" in url or url.startswith("/") else f"{folder.rstrip('/')}/{url}"
 
 
+def codebook_name(fold: int) -> str:
+    return f"fold_{fold}.npz"
+
+
 def codebook_url(fold: int) -> str:
-    return f"codebooks/fold_{fold}.npz"
+    return f"codebooks/{codebook_name(fold)}"

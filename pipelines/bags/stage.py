@@ -2,6 +2,7 @@
 
 import base64
 
+from ...schemas.index import codebook_name
 from ...schemas.layout import Layout
 from ...schemas.params import CorpusParams
 from ...schemas.sections import BagParams
@@ -31,7 +32,7 @@ def run(corpus: str, params: CorpusParams) -> None:
         selection = select_samples(layout, params, {})
         folds = with_recovery(corpus, params, lambda: _fit(corpus, selection, params.bags))
         for number, codebooks in enumerate(folds):
-            (layout.codebooks / f"fold_{number}.npz").write_bytes(codebooks.dump())
+            (layout.codebooks / codebook_name(number)).write_bytes(codebooks.dump())
         sizes = ", ".join(f"{stream} {size:,}" for stream, size in folds[0].sizes.items())
         say(
             f"{corpus}: codebooks for {count(len(folds), 'fold')}; words in the first: {sizes or 0}"

@@ -11,10 +11,11 @@ import numpy as np
 import soundfile
 
 from ...schemas.catalog import STEP_S, Phrase
+from ...schemas.sample import RATE_HZ
 from ..encoding import write_video
 from .face import Expression, Head
 from .performance import Speaker, film
-from .voice import RATE_HZ, Syllable, Tone, speak
+from .voice import Syllable, Tone, speak
 
 DELAY_S = 2.0
 

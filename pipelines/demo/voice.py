@@ -6,9 +6,10 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from ...schemas.sample import RATE_HZ
+
 Sound = NDArray[np.float64]  # mono at RATE_HZ, with full scale at 1
 
-RATE_HZ = 16_000
 
 _FORMANTS_HZ = {
     "a": (730, 1090, 2440),
