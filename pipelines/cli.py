@@ -12,7 +12,7 @@ from ..schemas.errors import EmoshardError, describe_os_error
 
 _HEADLESS_OPENCV = (
     "On a server, run `pip uninstall opencv-contrib-python` and then "
-    "`pip install --no-deps 'opencv-python-headless<4.12'`."
+    "`pip install --no-deps opencv-python-headless`."
 )
 
 

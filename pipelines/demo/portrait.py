@@ -45,8 +45,8 @@ def pull(weight: Field, *, out: float = 0, right: float = 0, down: float = 0) ->
 
 def warp(picture: Picture, movement: Field) -> Picture:
     """The face cut from `picture`, with its skin moved."""
-    sources = np.asarray(_PIXELS - movement, np.float32)
-    return np.asarray(cv2.remap(picture, sources, np.empty(0), cv2.INTER_LINEAR), np.uint8)
+    across, down = cv2.split(np.asarray(_PIXELS - movement, np.float32))
+    return np.asarray(cv2.remap(picture, across, down, cv2.INTER_LINEAR), np.uint8)
 
 
 def reframe(
