@@ -11,6 +11,7 @@ from emoshard.pipelines.extraction.cut import Cut
 from emoshard.pipelines.extraction.worker import entries_of
 from emoshard.pipelines.faces import landmarks
 from emoshard.pipelines.faces.extract import extract_faces
+from emoshard.pipelines.faces.networks import Square
 from emoshard.pipelines.faces.sheet import Sheet
 from emoshard.pipelines.faces.smoothing import smoothed_square
 from emoshard.pipelines.faces.tracking import Tracker
@@ -201,9 +202,9 @@ def test_a_short_clip_repeats_frames_and_a_rated_one_tracks_them_all(clip):
 def test_smoothing_removes_jitter_but_not_a_cut():
     times_s = np.arange(100) / 50
     sides = np.where(times_s < 1, 200, 300) + np.random.default_rng(0).normal(0, 3, 100)
-    squares = np.column_stack([times_s * 100, sides]).astype(complex)
+    squares = list(map(Square, times_s * 100, sides))
     smooth = [smoothed_square(time_s, times_s, squares, FaceParams()) for time_s in times_s]
-    assert [square.centre for square in smooth] == squares[:, 0].tolist()
+    assert [square.centre for square in smooth] == (times_s * 100).tolist()
     assert np.std([abs(square.edge) for square in smooth] - np.where(times_s < 1, 200, 300)) < 1.2
 
 
@@ -211,7 +212,7 @@ def test_many_crops_go_on_in_further_columns():
     assert max_crops(240) == 1360
     sheet, greys = Sheet(300, 240), np.arange(300) % 250
     for number, grey in enumerate(greys):
-        sheet.place(np.array([number]), np.full((240, 240, 3), grey, np.uint8))
+        sheet.place([number], np.full((240, 240, 3), grey, np.uint8))
     image = np.asarray(Image.open(io.BytesIO(sheet.encode(95))))
     assert image.shape == (272 * 240, 480, 3)
     assert split_sheet(image, 240, 300)[:, 120, 120, 0] == pytest.approx(greys, abs=1)

@@ -45,7 +45,7 @@ class Screen:
 
 class Picture:
     def __init__(self, frame: VideoFrame, placement: Array, size: Array, deinterlace: str) -> None:
-        self.width, self.height = size
+        self.width, self.height = size.tolist()
         self.coded_size = (frame.width, frame.height)
         self._placement = placement
         self._look_for_combing = deinterlace == "auto"
@@ -57,7 +57,8 @@ class Picture:
                 format="yuv444p", dst_colorspace="ITU601", dst_color_range="JPEG", threads=1
             )
         elif frame.format.name not in _PLANAR_YUV:
-            frame = frame.reformat(format="yuv444p", dst_color_range=frame.color_range, threads=1)
+            like = "yuv420p" if frame.format.chroma_height(2) == 1 else "yuv444p"
+            frame = frame.reformat(format=like, dst_color_range=frame.color_range, threads=1)
         self._planes = [
             np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, -1)[:, : plane.width]
             for plane in frame.planes

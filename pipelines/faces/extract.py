@@ -1,5 +1,6 @@
 """The faces of all the samples that are cut from one video, from one pass over it."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from copy import copy
@@ -10,12 +11,15 @@ import numpy as np
 from ...schemas.errors import BadRecording
 from ...schemas.sections import FaceParams
 from ..decoding.lag import lag_s
+from ..decoding.picture import Picture
 from ..decoding.video import Video, open_video
 from ..extraction.cut import Cut, Outcome
 from ..extraction.worker import Extracted, FileTask, extract_file
 from ..store import Entry, Store
 from .clip import FaceClip
 from .sampling import Sampling, sample_frames
+
+_GROUP_PIXELS = 8_000_000
 
 
 def extract_faces(
@@ -62,16 +66,34 @@ def _follow_cuts(
         for number in samplings[cut].tracked.tolist():
             users[number].append(cut)
 
-    numbers = sorted(users)
     clips: dict[Cut, FaceClip] = {}
-    for number, picture in zip(numbers, video.pictures(np.array(numbers, int)), strict=False):
-        for cut in users.pop(number):
+    for group in _grouped_pictures(video, users):
+        for cut, pictures in group.items():
             if cut not in clips:
                 clips[cut] = FaceClip(samplings[cut], video.times_s, cut.region, params)
-            # A picture notes the combing that it meets, which must not sway another cut.
-            clips[cut].add(copy(picture))
-            if number == samplings[cut].tracked[-1]:
+            clips[cut].add(pictures)
+            if clips[cut].has_every_frame:
                 yield cut, _finish(clips.pop(cut), cut, shift_s, params)
+
+
+def _grouped_pictures(
+    video: Video, users: dict[int, list[Cut]]
+) -> Iterator[dict[Cut, list[Picture]]]:
+    """Each cut's pictures, from a few frames at a time.
+
+    Decoding, tracking and cropping each run faster for keeping the CPU's caches to themselves.
+    """
+    numbers = sorted(users)
+    group: dict[Cut, list[Picture]] = defaultdict(list)
+    pixels = 0
+    for number, picture in zip(numbers, video.pictures(np.array(numbers, int)), strict=False):
+        for cut in users[number]:
+            # A picture notes the combing that it meets, which must not sway another cut.
+            group[cut].append(copy(picture))
+        pixels += math.prod(picture.coded_size)
+        if pixels >= _GROUP_PIXELS or number == numbers[-1]:
+            yield group
+            group, pixels = defaultdict(list), 0
 
 
 def _finish(clip: FaceClip, cut: Cut, shift_s: float, params: FaceParams) -> Entry | BadRecording:

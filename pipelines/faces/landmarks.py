@@ -54,7 +54,7 @@ _FIT = np.linalg.pinv(np.sqrt(_WEIGHTS)[:, None] * np.c_[np.ones(len(_HEAD)), _T
 
 
 def kept_points(mesh: Array) -> Array:
-    points: Array = (mesh[_PAIRS[:, 0]] + mesh[_PAIRS[:, 1]]) / 2
+    points: Array = (mesh.take(_PAIRS[:, 0], axis=0) + mesh.take(_PAIRS[:, 1], axis=0)) / 2
     return points
 
 

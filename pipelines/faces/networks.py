@@ -4,10 +4,9 @@ Only the wheel's model files are used. Importing MediaPipe itself takes seconds,
 keep state from one clip to the next. Points in the picture are complex numbers, x + iy.
 """
 
-from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import distribution
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -16,16 +15,13 @@ from ai_edge_litert.interpreter import Interpreter
 from ...schemas.sample import Array
 from ..decoding.picture import Picture
 
-_DETECTOR = "face_detection/face_detection_full_range_sparse.tflite"
 _MESH = "face_landmark/face_landmark.tflite"
-_INPUT_PX = 192  # of both networks
-_DETECTOR_GRID = 48
+_MESH_PX = 192
 _MIN_DETECTION_LOGIT = 0.0
 _CONTEXT = 1.5  # the mesh expects to see this many times the face's box
 
 
-@dataclass(frozen=True)
-class Square:
+class Square(NamedTuple):
     """A square of the picture. `edge` is its top edge, and so gives both its size and its roll."""
 
     centre: complex
@@ -42,16 +38,34 @@ class Square:
         return max(abs(other.centre - self.centre), abs(other.edge - self.edge)) / abs(self.edge)
 
 
-def detect(picture: Picture, within: Square) -> list[Square]:
+class Detector(NamedTuple):
+    model: str
+    input_px: int
+    anchors: Array  # the point that each output is relative to, in a square from -0.5 to 0.5
+
+
+def _grid(cells: int, anchors_each: int) -> Array:
+    middles = (np.arange(cells) + 0.5) / cells - 0.5
+    anchors: Array = (middles + 1j * middles[:, None]).repeat(anchors_each)
+    return anchors
+
+
+FULL_RANGE = Detector("face_detection/face_detection_full_range_sparse.tflite", 192, _grid(48, 1))
+# It takes a third of the time, and sees only large faces.
+SHORT_RANGE = Detector(
+    "face_detection/face_detection_short_range.tflite", 128, np.append(_grid(16, 2), _grid(8, 6))
+)
+
+
+def detect(picture: Picture, within: Square, detector: Detector = FULL_RANGE) -> list[Square]:
     """Where to look for the mesh of each face in a part of the picture, the largest first."""
-    boxes, logits = _run(_DETECTOR, picture, within, low=-1)
+    model, input_px, anchors = detector
+    boxes, logits = _run(model, input_px, picture, within, low=-1)
     cells = np.flatnonzero(logits.ravel() > _MIN_DETECTION_LOGIT)
-    rows, columns = np.divmod(cells, _DETECTOR_GRID)
-    anchors = ((columns + 0.5) + 1j * (rows + 0.5)) / _DETECTOR_GRID - (0.5 + 0.5j)
-    offset, box, right_eye, left_eye = boxes[0, cells, :8].copy().view(np.complex64).T / _INPUT_PX
+    offset, box, right_eye, left_eye = boxes[0, cells, :8].copy().view(np.complex64).T / input_px
     sides = _CONTEXT * np.maximum(box.real, box.imag)
     edges = sides * np.exp(1j * np.angle(left_eye - right_eye)) * within.edge
-    centres = within.centre + (anchors + offset) * within.edge
+    centres = within.centre + (anchors[cells] + offset) * within.edge
     faces: list[Square] = []
     # Several cells see each face. The surest speaks for it.
     for cell in np.argsort(-logits.ravel()[cells], kind="stable"):
@@ -62,11 +76,11 @@ def detect(picture: Picture, within: Square) -> list[Square]:
 
 def find_mesh(picture: Picture, within: Square) -> Array | None:
     """The 468 x 3 points of the face that fills `within`, in picture pixels, if there is one."""
-    points, presence = _run(_MESH, picture, within, low=0)
+    points, presence = _run(_MESH, _MESH_PX, picture, within, low=0)
     if presence.item() <= 0:
         return None
-    turn = within.edge / _INPUT_PX
-    corner = within.centre - turn * _INPUT_PX / 2 * (1 + 1j)
+    turn = within.edge / _MESH_PX
+    corner = within.centre - turn * _MESH_PX / 2 * (1 + 1j)
     back = [
         [turn.real, -turn.imag, 0, corner.real],
         [turn.imag, turn.real, 0, corner.imag],
@@ -78,18 +92,18 @@ def find_mesh(picture: Picture, within: Square) -> Array | None:
 
 def square_around(mesh: Array) -> Square:
     """Where to look for this face in the next frame."""
-    eye_line = complex(*(mesh[263, :2] - mesh[33, :2]))
+    eye_line = complex(*mesh[263, :2].tolist()) - complex(*mesh[33, :2].tolist())
     roll = eye_line / abs(eye_line)
-    level = (mesh[:, 0] + 1j * mesh[:, 1]) / roll
-    low = complex(level.real.min(), level.imag.min())
-    box = complex(level.real.max(), level.imag.max()) - low
+    level = np.array([[roll.real, roll.imag, 0], [-roll.imag, roll.real, 0]], np.float32) @ mesh.T
+    low = complex(*level.min(axis=1).tolist())
+    box = complex(*level.max(axis=1).tolist()) - low
     return Square((low + box / 2) * roll, _CONTEXT * max(box.real, box.imag) * roll)
 
 
-def _run(model: str, picture: Picture, within: Square, *, low: int) -> list[Array]:
+def _run(model: str, size: int, picture: Picture, within: Square, *, low: int) -> list[Array]:
     """The network's outputs for a square of the picture, scaled to run from `low` to 1."""
     network, input_index, output_indices = _load(model)
-    image = picture.warp(within.onto(_INPUT_PX), (_INPUT_PX, _INPUT_PX), antialias=False)
+    image = picture.warp(within.onto(size), (size, size), antialias=False)
     # Straight into the network's own buffer, to which no reference may outlive this line.
     cv2.addWeighted(
         image, (1 - low) / 255, image, 0, low, network.tensor(input_index)()[0], cv2.CV_32F

@@ -18,8 +18,8 @@ class Sheet:
         columns = -(-count // self._rows)
         self._bgr = np.full((self._rows, size, columns, size, 3), _BLANK_GREY, np.uint8)
 
-    def place(self, numbers: Array, rgb: Array) -> None:
-        for number in numbers.tolist():
+    def place(self, numbers: list[int], rgb: Array) -> None:
+        for number in numbers:
             column, row = divmod(number, self._rows)
             cv2.cvtColor(rgb, cv2.COLOR_RGB2BGR, dst=self._bgr[row, :, column])
 

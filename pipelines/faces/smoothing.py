@@ -1,8 +1,8 @@
 """The square to crop at one moment, from those fitted in the frames around it."""
 
-import numpy as np
+from bisect import bisect_left
+from collections.abc import Sequence
 
-from ...schemas.sample import Array
 from ...schemas.sections import FaceParams
 from .networks import Square
 
@@ -16,25 +16,36 @@ def lookahead_s(params: FaceParams) -> float:
 
 
 def smoothed_square(
-    time_s: float, times_s: Array, squares: Array, params: FaceParams
+    time_s: float, times_s: Sequence[float], squares: Sequence[Square], params: FaceParams
 ) -> Square | None:
     """None where the gap is too long to bridge. `times_s` are those of the frames with a face.
 
     Size and roll are smoothed. Position is not: the crop should follow the head at once.
     """
-    if not len(times_s):
+    if not (square := _bridged(time_s, times_s, squares, params.max_gap_s)):
         return None
-    after = int(np.searchsorted(times_s, time_s))
-    if after in (0, len(times_s)) or times_s[after] == time_s:
-        # With a face on one side only, there is half as much to go by.
-        gap_s = 2 * abs(times_s[min(after, len(times_s) - 1)] - time_s)
-    else:
-        gap_s = times_s[after] - times_s[after - 1]
-    if gap_s > params.max_gap_s:
-        return None
-    centre, edge = (complex(np.interp(time_s, times_s, part)) for part in squares.T)
-    weights = np.maximum(params.smooth_s / 2 - np.abs(times_s - time_s), 0)
-    weights *= np.abs(squares[:, 1] / edge - 1) < _JITTER
-    if total := weights.sum():
-        edge = complex(weights @ squares[:, 1] / total)
-    return Square(centre, edge)
+    reach_s = params.smooth_s / 2
+    total, weighted = 0.0, 0j
+    for near in range(*(bisect_left(times_s, time_s + s) for s in (-reach_s, reach_s))):
+        if abs((edge := squares[near].edge) / square.edge - 1) < _JITTER:
+            weight = max(reach_s - abs(times_s[near] - time_s), 0)
+            total, weighted = total + weight, weighted + weight * edge
+    return Square(square.centre, weighted / total) if total else square
+
+
+def _bridged(
+    time_s: float, times_s: Sequence[float], squares: Sequence[Square], max_gap_s: float
+) -> Square | None:
+    after = bisect_left(times_s, time_s)
+    if after < len(times_s) and times_s[after] == time_s:
+        return squares[after]
+    if 0 < after < len(times_s) and (gap_s := times_s[after] - times_s[after - 1]) <= max_gap_s:
+        share = (time_s - times_s[after - 1]) / gap_s
+        return Square(
+            *(a + share * (b - a) for a, b in zip(*squares[after - 1 : after + 1], strict=True))
+        )
+    # With a face on one side only, there is half as much to go by.
+    for nearest in (after - 1, after):
+        if 0 <= nearest < len(times_s) and 2 * abs(times_s[nearest] - time_s) <= max_gap_s:
+            return squares[nearest]
+    return None

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...schemas.sample import Array
 from ..decoding.picture import Picture
-from .networks import Square, detect, find_mesh, square_around
+from .networks import FULL_RANGE, SHORT_RANGE, Detector, Square, detect, find_mesh, square_around
 
 Region = tuple[float, float, float, float]
 
@@ -16,6 +16,7 @@ _SETTLED = 0.08
 _MAX_PASSES = 3
 # From an older square the mesh may settle on the wrong features, so the detector goes first.
 _FRESH_S = 0.5
+_CLOSE_UP = 0.3  # the side of a face's square, as a share of the region's
 _TILES_ACROSS = 2.5
 _MIN_TILE_PX = 384  # in smaller pictures, a face that small is of no use
 _SEARCH_EVERY_S = 1
@@ -43,12 +44,13 @@ class Tracker:
     def _places_to_look(self, picture: Picture, time_s: float) -> Iterator[Square]:
         """The likeliest first. Detection runs only if it comes to that."""
         if (last := self._square) is None:
-            yield from self._detect(picture) or self._detect_closely(picture, time_s)
+            yield from self._detect_close_up(picture)
+            yield from self._detect(picture) or self._detect_in_tiles(picture, time_s)
             return
         fresh = time_s - self._seen_s <= _FRESH_S
         if self._just_seen_in and fresh:
             yield last
-        faces = self._detect(picture) or self._detect_closely(picture, time_s)
+        faces = self._detect(picture) or self._detect_in_tiles(picture, time_s)
         if self._just_seen_in:
             # Whoever else was there just now must not be taken for the person.
             others = [f for f in self._detect(self._just_seen_in) if not _same_face(f, last)]
@@ -74,12 +76,16 @@ class Tracker:
         self._square = square
         return mesh
 
-    def _detect(self, picture: Picture) -> list[Square]:
-        low, high = self._corners(picture)
-        around = Square((low + high) / 2, max((high - low).real, (high - low).imag))
-        return [face for face in detect(picture, around) if self._in_region(picture, face)]
+    def _detect(self, picture: Picture, detector: Detector = FULL_RANGE) -> list[Square]:
+        faces = detect(picture, self._around_region(picture), detector)
+        return [face for face in faces if self._in_region(picture, face)]
 
-    def _detect_closely(self, picture: Picture, time_s: float) -> list[Square]:
+    def _detect_close_up(self, picture: Picture) -> list[Square]:
+        """Faces so large that the quicker detector would not have missed a larger one."""
+        least = _CLOSE_UP * abs(self._around_region(picture).edge)
+        return [face for face in self._detect(picture, SHORT_RANGE) if abs(face.edge) >= least]
+
+    def _detect_in_tiles(self, picture: Picture, time_s: float) -> list[Square]:
         """In overlapping tiles, for a face too small to be seen in the whole. It is costly."""
         low, high = self._corners(picture)
         extent = high - low
@@ -106,6 +112,10 @@ class Tracker:
         return (
             low.real <= face.centre.real <= high.real and low.imag <= face.centre.imag <= high.imag
         )
+
+    def _around_region(self, picture: Picture) -> Square:
+        low, high = self._corners(picture)
+        return Square((low + high) / 2, max((high - low).real, (high - low).imag))
 
     def _corners(self, picture: Picture) -> tuple[complex, complex]:
         left, top, right, bottom = self._region
