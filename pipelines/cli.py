@@ -19,6 +19,8 @@ _HEADLESS_OPENCV = (
 def main() -> None:
     # A catalog is millions of small tuples, which the collector would walk again and again.
     gc.set_threshold(200_000, 50, 100)
+    # Pydantic would search every installed package for plugins, here and in each worker.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a label may not fit the locale
     status = run(sys.argv[1:])
@@ -27,6 +29,7 @@ def main() -> None:
     if "apache_beam" in sys.modules:
         # Beam's threads would hold up a failed run, and unloading it slows a finished one.
         os._exit(status)
+    gc.freeze()  # spares a last collection
     sys.exit(status)
 
 

@@ -52,6 +52,9 @@ ENCODINGS = {
     "bt709.mp4": BT709,
     "ten-bit-bt709.mkv": f"{BT709} -pix_fmt yuv420p10le",
     "ten-bit-full.mkv": "-vf scale=out_range=pc -c:v ffv1 -color_range pc -pix_fmt yuv422p10le",
+    "mpeg4-b-frames.mp4": "-c:v mpeg4 -q:v 2 -bf 2",
+    "fragmented.mp4": f"{H264} -movflags frag_keyframe+empty_moov",
+    "prores.mov": "-c:v prores",
     "rgb.mov": "-c:v png",
     "grey.mkv": "-c:v ffv1 -pix_fmt gray",
 }
@@ -96,6 +99,15 @@ def test_rotation_flag_is_applied(degrees, tmp_path):
 @pytest.mark.parametrize("name", ["wide.mp4", "wide.avi", "wide.mkv"])
 def test_pixels_are_made_square(name, tmp_path):
     path = make(tmp_path / name, SCENE, "-vf setsar=3/2 -c:v mpeg4 -q:v 2")
+    assert difference(decode(path), reference_frames(path, 240, 96)) < 3
+
+
+def test_an_aspect_that_only_the_codec_states_is_applied(tmp_path):
+    path = make(tmp_path / "a.mp4", SCENE, "-vf setsar=3/2", H264)
+    data = bytearray(path.read_bytes().replace(b"pasp", b"free"))
+    width = data.rindex(b"tkhd") + 80
+    data[width : width + 4] = (160 << 16).to_bytes(4)
+    path.write_bytes(data)
     assert difference(decode(path), reference_frames(path, 240, 96)) < 3
 
 

@@ -4,7 +4,6 @@ from functools import cache
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.fft import rfft
 
 from ...schemas.sample import RATE_HZ, Array
 from ...schemas.sections import AudioParams
@@ -23,14 +22,19 @@ def logmel(wave: Array, params: AudioParams) -> Array:
     n_fft = params.n_fft
     frames = sliding_window_view(np.pad(wave, n_fft // 2), n_fft)[:: params.hop_length]
     window = np.hanning(n_fft + 1)[:-1].astype(np.float32)
-    filters = mel_filters(params.n_mels, n_fft)
+    filters = n_fft * mel_filters(params.n_mels, n_fft)
     decibels = np.empty((params.n_mels, len(frames)), np.float32)
     for start in range(0, len(frames), _BLOCK_FRAMES):
         block = slice(start, start + _BLOCK_FRAMES)
-        spectrum = rfft(frames[block] * window)
+        spectrum = unitary_rfft(frames[block] * window)
         power = filters @ (spectrum.real**2 + spectrum.imag**2).T
         decibels[:, block] = 10 * np.log10(np.maximum(power, _POWER_FLOOR))
     return np.maximum(decibels, decibels.max() - _RANGE_DB, out=decibels).astype(np.float16)
+
+
+def unitary_rfft(frames: Array, n_fft: int | None = None) -> Array:
+    # Unscaled, NumPy would transform float32 as float64. SciPy takes longer to import than to run.
+    return np.fft.rfft(frames, n_fft, norm="ortho")
 
 
 @cache

@@ -17,6 +17,9 @@ _OPEN_OPTIONS = {
     "protocol_whitelist": "file",
     "format_whitelist": "aac,aiff,asf,avi,dv,flac,flv,matroska,mov,mp3,mpeg,mpegts,ogg,w64,wav",
 }
+# FFmpeg decodes a frame on opening a file, to learn what an MP4's header has already told it.
+# Only for these codecs does it ignore the size that is stated there.
+_MP4_OPTIONS = _OPEN_OPTIONS | {"codec_whitelist": "h261,h263,mpeg4"}
 _FORMATS_STATING_LENGTH = {"flac", "flv", "matroska", "mov", "mp3"}
 _LENGTH_TOLERANCE_S = 0.25
 # Programs that write to a pipe put a size at least this large, meaning unknown.
@@ -26,9 +29,11 @@ _RIFF_SIZE_UNKNOWN = 0x7FFF0000
 @contextmanager
 def open_media(path: Path) -> Iterator[InputContainer]:
     """The file's container. Whatever FFmpeg raises while it is open becomes a `BadRecording`."""
-    _check_first_bytes(path)
+    with path.open("rb") as file:
+        _check_first_bytes(path, head := file.read(64))
+    options = _MP4_OPTIONS if head[4:8] == b"ftyp" else _OPEN_OPTIONS
     try:
-        with av.open(f"file:{path}", options=_OPEN_OPTIONS, metadata_errors="ignore") as container:
+        with av.open(f"file:{path}", options=options, metadata_errors="ignore") as container:
             yield container
     except MemoryError:
         raise
@@ -97,9 +102,7 @@ def _check_length(container: InputContainer, end_s: float) -> None:
         raise BadRecording("truncated or damaged", f"{end_s:.2f} s of {stated_s:.2f} s is there")
 
 
-def _check_first_bytes(path: Path) -> None:
-    with path.open("rb") as file:
-        head = file.read(64)
+def _check_first_bytes(path: Path, head: bytes) -> None:
     if not head:
         raise BadRecording("empty file")
     if head.startswith(b"version https://git-lfs"):

@@ -8,7 +8,7 @@ from functools import cache
 
 import cv2
 import numpy as np
-from av import VideoFrame
+from av import VideoFrame, VideoStream
 
 from ...schemas.sample import Array
 from .resampling import Mapping, Size, resample
@@ -22,8 +22,8 @@ _FULL_RANGE = 2
 class Screen:
     """Shows one stream's frames, at the size and in the orientation of the first."""
 
-    def __init__(self, pixel_aspect: float, deinterlace: str) -> None:
-        self._pixel_aspect = pixel_aspect
+    def __init__(self, stream: VideoStream, deinterlace: str) -> None:
+        self._stream = stream
         self._deinterlace = deinterlace
         self._placements: dict[tuple[int, int], Array] = {}
         self._turn = np.eye(2)
@@ -32,7 +32,11 @@ class Screen:
     def show(self, frame: VideoFrame) -> "Picture":
         coded = (frame.width, frame.height)
         if self._size is None:
-            self._turn = _display_turn(frame) @ np.diag([self._pixel_aspect, 1])
+            # Where the container is silent, the decoder knows once it has given a frame.
+            aspect = (
+                self._stream.sample_aspect_ratio or self._stream.codec_context.sample_aspect_ratio
+            )
+            self._turn = _display_turn(frame) @ np.diag([float(aspect or 1), 1])
             self._size = np.abs(self._turn) @ coded
         if coded not in self._placements:
             turn = self._turn * min(self._size / (np.abs(self._turn) @ coded))

@@ -17,7 +17,7 @@ from .picture import Picture, Screen
 
 MAX_SIDE_PX = 8192
 _ROUNDING_S = 1e-6
-# The packets of a file up to this size are kept, since opening it again costs a decoded frame.
+# The packets of a file up to this size are kept, which spares reading it again.
 _KEPT_BYTES = 32_000_000
 
 
@@ -43,7 +43,7 @@ class Video:
                 "picture too large", f"{codec.width}x{codec.height}; the limit is {MAX_SIDE_PX}"
             )
         codec.thread_count = 1
-        self._screen = Screen(float(stream.sample_aspect_ratio or 1), deinterlace)
+        self._screen = Screen(stream, deinterlace)
         # An AVI has no display times: its n-th frame on screen takes its n-th packet's time.
         self._by_slot = container.format.name == "avi"
         self._reordered_slots = self._by_slot and codec.has_b_frames

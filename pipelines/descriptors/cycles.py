@@ -1,9 +1,9 @@
 """Jitter and shimmer: how each glottal cycle differs from the next, in length and in level."""
 
 import numpy as np
-from scipy.fft import irfft, rfft
 
 from ...schemas.sample import Array
+from ..audio.logmel import unitary_rfft
 from .frames import POWER_FLOOR, REACH, decibels
 from .peaks import excerpts, highest_near
 
@@ -35,8 +35,8 @@ def _cycle_starts(frames: Array, periods: Array) -> Array:
     """
     central = _cycles(frames, REACH - periods / 2, periods)
     guess = REACH - periods / 2 + np.abs(central).argmax(axis=1) - _LEAD * periods
-    match = rfft(_cycles(frames, guess, periods), 2 * REACH).conj()
-    match = irfft(match * rfft(frames), overwrite_x=True)
+    match = unitary_rfft(_cycles(frames, guess, periods), 2 * REACH).conj()
+    match = np.fft.irfft(match * unitary_rfft(frames))
 
     def best_match(near: Array) -> Array:
         return highest_near(match, near, _TOLERANCE * periods)[0]

@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.fft import rfft
 
 from ...schemas.sample import RATE_HZ, Array
+from ..audio.logmel import unitary_rfft
 
 HOP = 160
 HOP_S = HOP / RATE_HZ
@@ -55,7 +55,7 @@ class Analysis:
     def window(self) -> Array:
         """Scaled so that a power spectrum sums to the sound's mean square."""
         window: Array = np.hanning(self.length + 1)[:-1]
-        window *= np.sqrt(2 / self.n_fft / (window @ window))
+        window *= np.sqrt(2 / (window @ window))
         return window.astype(np.float32)
 
     def band(self, low_hz: float, high_hz: float) -> slice:
@@ -69,7 +69,7 @@ class Analysis:
         offsets = np.einsum("fs,s->f", frames, self.window / self.window.sum())
         np.subtract(frames, offsets[:, None], out=windowed)
         windowed *= self.window
-        power: Array = np.abs(rfft(padded))
+        power: Array = np.abs(unitary_rfft(padded))
         power *= power
         power += POWER_FLOOR
         return power

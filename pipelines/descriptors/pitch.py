@@ -1,7 +1,7 @@
 """Pitch and harmonicity by autocorrelation (after Boersma 1993), from `LONG` power spectra."""
 
 import numpy as np
-from scipy.fft import irfft, rfft
+from numpy.fft import irfft, rfft
 
 from ...schemas.sample import RATE_HZ, Array
 from .frames import LONG, decibels
@@ -56,7 +56,7 @@ def harmonics_to_noise_db(power: Array, f0_hz: Array) -> Array:
 
 def _candidates(power: Array) -> tuple[Array, Array]:
     """The frequencies and scores, candidates x frames, of the best autocorrelation peaks."""
-    correlation = irfft(power)[:, :_LAGS]
+    correlation = irfft(power.astype(np.complex64))[:, :_LAGS]
     correlation = correlation / correlation[:, :1] / _WINDOW_CORRELATION
     is_peak = local_maxima(correlation)
     is_peak[:, : RATE_HZ // _HIGHEST_HZ] = False

@@ -3,11 +3,14 @@
 It reads the job's description and then a task a line, and answers each task with a line.
 """
 
+import gc
 import json
 import os
 import signal
 import sys
 import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any
 
@@ -20,6 +23,7 @@ HEARTBEAT_S = 1
 
 
 def main() -> None:
+    gc.set_threshold(50_000)
     # Native libraries print what they like, so answers go out through a private descriptor.
     answers = os.dup(1)
     os.dup2(2, 1)
@@ -35,16 +39,30 @@ def main() -> None:
     # Python runs a signal's handler only between bytecodes: no beat comes while native code hangs.
     signal.signal(signal.SIGALRM, lambda *_: send(b"\n"))
     server = _Server(json.loads(sys.stdin.buffer.readline()))
+    with _beating():
+        server.load()
     for line in sys.stdin.buffer:
-        signal.setitimer(signal.ITIMER_REAL, HEARTBEAT_S, HEARTBEAT_S)
-        answer = json.dumps(server.answer(line)).encode()
-        signal.setitimer(signal.ITIMER_REAL, 0)
+        with _beating():
+            answer = json.dumps(server.answer(line)).encode()
         send(answer + b"\n")
+
+
+@contextmanager
+def _beating() -> Iterator[None]:
+    signal.setitimer(signal.ITIMER_REAL, HEARTBEAT_S, HEARTBEAT_S)
+    yield
+    signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 class _Server:
     def __init__(self, job: dict[str, Any]) -> None:
         self._job = job
+
+    def load(self) -> None:
+        """Whatever fails here fails again for the first task, whose answer then tells of it."""
+        with suppress(Exception):
+            _ = self._loaded
+        gc.freeze()  # or each collection walks all that the libraries hold
 
     def answer(self, task: bytes) -> dict[str, Any]:
         try:

@@ -10,15 +10,20 @@ import psutil
 
 from ...schemas.errors import EmoshardError
 from ..startup import as_if_not_installed
+from ..storage import read_bytes
 from .folder import JobFolder
 from .runners import Runner
+from .supervisor import Supervisor
 
-_CLOUD_CLIENTS = ("apitools", "bson", "google.api_core")
+_CLOUD_CLIENTS = ("apache_beam.io.gcp.bigquery", "apitools", "bson", "google.api_core")
 _BEAM_WORKER = "apache_beam.runners.worker.sdk_worker_main"
 
 
 class BackgroundRun:
     def __init__(self, runner: Runner, title: str, folder: JobFolder, batches: int) -> None:
+        self._earlier = set(psutil.Process().children(recursive=True))
+        # They load their libraries while this process loads Beam.
+        Supervisor.start_ahead(read_bytes(folder.description), runner.own_threads(batches))
         if runner.is_service:
             logging.getLogger("apache_beam.runners.dataflow").setLevel(logging.INFO)
         with warnings.catch_warnings(action="ignore"):
@@ -35,7 +40,6 @@ class BackgroundRun:
         self._result: Any = None
         self._error: BaseException | None = None
         self._thread = threading.Thread(target=self._run, daemon=True)
-        self._earlier = set(psutil.Process().children(recursive=True))
         self._beam_workers: set[psutil.Process] = set()
 
     def __enter__(self) -> Self:

@@ -13,6 +13,12 @@ from ..storage import is_url
 _FN_API_RUNNER = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
 _DASK_RUNNER = "apache_beam.runners.dask.dask_runner.DaskRunner"
 _BUCKET_FOLDER = re.compile(r"gs://[a-z0-9][-_a-z0-9.]+[a-z0-9]/.*")
+_SPREADING_OPTIONS = (
+    "direct_running_mode",
+    "direct_num_workers",
+    "dask_npartitions",
+    "dask_partition_size",
+)
 _DATAFLOW_NEEDS = {
     "project": "--project: the Google Cloud project that pays",
     "region": "--region: where the workers run, such as europe-west4",
@@ -30,8 +36,7 @@ class Runner:
         except ValueError as error:
             raise EmoshardError(f"EMOSHARD_BEAM_ARGS cannot be read: {error}.") from None
         parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-        options = ("runner", "direct_running_mode", "dask_npartitions", "dask_partition_size")
-        for option in (*options, *_DATAFLOW_NEEDS):
+        for option in ("runner", *_SPREADING_OPTIONS, *_DATAFLOW_NEEDS):
             parser.add_argument(f"--{option}", nargs="?")
         self._given = vars(parser.parse_known_args(self._arguments)[0])
         name = self._given["runner"] or "FnApi"
@@ -49,6 +54,13 @@ class Runner:
     @property
     def has_worker_processes(self) -> bool:
         return self.is_local and self._given["direct_running_mode"] == "multi_processing"
+
+    def own_threads(self, batches: int) -> int:
+        """How many threads of this very process will be at work on the batches."""
+        if not self.is_local or self.has_worker_processes:
+            return 0
+        given = self._given["direct_num_workers"] or ""
+        return min((given.isdecimal() and int(given)) or _usable_cores(), batches)
 
     def check(self, locations: list[str]) -> None:
         """Refuse a job that could not succeed. Workers must reach each of the `locations`."""

@@ -39,6 +39,13 @@ class Supervisor:
         self._child: _Child | None = None
 
     @classmethod
+    def start_ahead(cls, job: bytes, count: int) -> None:
+        for _ in range(count):
+            supervisor = cls(job)
+            supervisor._child = _Child(job)
+            supervisor.give_back()
+
+    @classmethod
     def borrow(cls, job: bytes) -> "Supervisor":
         for supervisor in list(cls._idle):
             if supervisor._job == job and (timer := cls._idle.pop(supervisor, None)):
