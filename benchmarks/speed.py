@@ -2,7 +2,8 @@
 
     python benchmarks/speed.py CORPUS [--frames 0] [--bags] [--one-worker]
 
-Run nothing else meanwhile, and compare only the figures of one run.
+Ours runs before the baseline and again after it, and the mean is taken, since a machine's speed
+drifts. Run nothing else meanwhile, and compare only the figures of one run.
 """
 
 import argparse
@@ -13,6 +14,16 @@ from pathlib import Path
 from measuring import make_workspace, measure
 
 BASELINE = Path(__file__).with_name("baseline.py")
+
+
+def time_ours(name, options, bags, beam_args):
+    with tempfile.TemporaryDirectory() as folder:
+        params = {"faces": {"frames": options.frames or "all"}, "bags": {"enabled": bags}}
+        make_workspace(folder, options.corpus, **params)
+        cold = measure("dvc repro shards", folder, EMOSHARD_BEAM_ARGS=beam_args)
+        print(f"{name}: {cold}\n  {cold.by_stage()}")
+        print(f"  again, with nothing to do: {measure('dvc repro shards', folder)}", flush=True)
+    return cold.wall_s
 
 
 def main():
@@ -29,23 +40,17 @@ def main():
         runs["bags on"] = (True, "")
     if options.one_worker:
         runs["bags off, one worker"] = (False, "--direct_num_workers=1")
-    seconds = {}
-    for name, (bags, beam_args) in runs.items():
-        with tempfile.TemporaryDirectory() as folder:
-            params = {"faces": {"frames": options.frames or "all"}, "bags": {"enabled": bags}}
-            make_workspace(folder, options.corpus, **params)
-            cold = measure("dvc repro shards", folder, EMOSHARD_BEAM_ARGS=beam_args)
-            seconds[name] = cold.wall_s
-            print(f"{name}: {cold}\n  {cold.by_stage()}")
-            print(f"  again, with nothing to do: {measure('dvc repro shards', folder)}", flush=True)
+    before = {name: time_ours(name, options, *run) for name, run in runs.items()}
     if options.no_baseline:
         return
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, BASELINE, options.corpus.resolve(), "out.tar"]
         baseline = measure([*command, "--frames", options.frames], folder)
-    print(f"baseline: {baseline}")
-    for name, wall_s in seconds.items():
-        print(f"{name}: {baseline.wall_s / wall_s:.2f}x the baseline")
+    print(f"baseline: {baseline}", flush=True)
+    after = {name: time_ours(name, options, *run) for name, run in reversed(runs.items())}
+    for name in runs:
+        mean_s = (before[name] + after[name]) / 2
+        print(f"{name}: {mean_s:.1f} s, {baseline.wall_s / mean_s:.2f}x the baseline")
 
 
 if __name__ == "__main__":

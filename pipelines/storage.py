@@ -17,6 +17,7 @@ import fsspec
 from ..schemas.errors import EmoshardError
 
 _PARALLEL_REQUESTS = 16
+_DISK = fsspec.filesystem("file")
 
 
 def is_url(location: str) -> bool:
@@ -30,7 +31,7 @@ def resolve(root: str, path: str) -> str:
 def open_filesystem(location: str) -> tuple[Any, str]:
     """The fsspec file system that holds `location`, and the path within it."""
     if not is_url(location):
-        return fsspec.filesystem("file"), str(Path(location).absolute())
+        return _DISK, str(Path(location).absolute())
     try:
         # Other processes write to the bucket, so a remembered listing would be wrong.
         filesystem, path = fsspec.url_to_fs(location, use_listings_cache=False)

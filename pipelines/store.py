@@ -13,10 +13,6 @@ from typing import Any
 from ..schemas.errors import EmoshardError
 from .storage import is_url, open_atomically, open_filesystem
 
-# Members that only the store holds, for making histograms.
-AUDIO_DESCRIPTORS = "audio_descriptors.npy"
-VIDEO_DESCRIPTORS = "video_descriptors.npz"
-
 _RECORD = "record.json"
 
 

@@ -20,12 +20,13 @@ from .corpora.recognise import recognise
 from .storage import is_url, write_atomically
 
 _TEMPLATE = Path(__file__).with_name("template")
+# DVC links an output into its cache, rather than copying it, only if hardlink comes first.
 _DVC_CONFIG = """\
 [core]
     analytics = false
     check_update = false
 [cache]
-    type = "reflink,hardlink,copy"
+    type = "hardlink,copy"
 """
 # Shards and reports hold faces and voices from licensed corpora.
 _IGNORED = {

@@ -21,6 +21,11 @@ class Layout:
         return self.data / "catalog"
 
     @property
+    def known_hashes(self) -> Path:
+        """Not an output, since it holds this machine's file times."""
+        return self.data / ".hashes.json"
+
+    @property
     def folds(self) -> Path:
         return Path("folds", f"{self.corpus}.csv")
 

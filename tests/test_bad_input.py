@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import time
 
 import numpy as np
 import pandas as pd
@@ -132,6 +133,17 @@ def test_a_source_that_changes_during_a_run_is_not_stored_under_its_old_hash(cli
     with pytest.raises(EmoshardError, match="changed during the run"):
         workspace.run("audio")
     assert not list(workspace.store.rglob("*.zip"))
+
+
+def test_a_change_that_keeps_a_sources_size_and_date_is_noticed(clips, tmp_path):
+    source = shutil.copytree(clips / "Actor_01", tmp_path / "source")
+    time.sleep(2.1)  # until the catalog trusts the files' times, and workers need not hash
+    workspace = Workspace.create(tmp_path / "w", source).run("catalog", "audio")
+    before = (path := min(source.iterdir())).stat()
+    path.write_bytes(path.read_bytes()[::-1])
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    with pytest.raises(EmoshardError, match="changed during the run"):
+        workspace.run("faces")
 
 
 def test_a_stray_file_is_reported_even_if_its_name_is_not_unicode(clips, tmp_path):

@@ -1,5 +1,6 @@
 """`dvc repro` itself, and a team sharing one dataset through a DVC remote."""
 
+import hashlib
 import re
 import shutil
 
@@ -51,6 +52,19 @@ def test_dvc_makes_the_same_shards_and_git_holds_no_media(first, built):
         ]
     )
     assert str(first.folder.parent.parent) not in (first.folder / "dvc.lock").read_text()
+
+
+def test_shards_are_linked_into_the_cache_not_copied(first):
+    cached = {file.stat().st_ino for file in (first.folder / ".dvc/cache").rglob("*")}
+    assert (first.shards / "000000.tar").stat().st_ino in cached
+
+
+def test_a_stage_run_by_hand_leaves_the_cache_intact(first, tmp_path):
+    first.command("cp", "-a", ".", tmp_path / "w")  # which keeps the links
+    workspace = Workspace(tmp_path / "w")
+    workspace.set(faces={"size": 64}, folds={"seed": 1}, bags={"audio_words": 5}).run()
+    for file in (workspace.folder / ".dvc/cache/files/md5").glob("*/*"):
+        assert hashlib.md5(file.read_bytes()).hexdigest() == file.parent.name + file.stem
 
 
 def test_only_what_a_change_affects_runs_again(first, tmp_path):

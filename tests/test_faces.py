@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from emoshard.pipelines.bags.streams import descriptor_streams
 from emoshard.pipelines.decoding.video import open_video
 from emoshard.pipelines.extraction.cut import Cut
 from emoshard.pipelines.extraction.worker import entries_of
@@ -187,11 +188,24 @@ def test_a_cut_does_not_depend_on_the_others_from_its_file(clip):
     assert track_of(together[cuts[0]])["time"] == pytest.approx([0.1, 0.3, 0.5, 0.7], abs=1 / 15)
 
 
+@needs_ffmpeg
+def test_how_frames_are_grouped_changes_nothing(clip, tmp_path, monkeypatch):
+    hidden = r"drawbox=c=blue:t=fill:enable='between(n,8,10)+between(n,20,30)'"
+    path = make(
+        tmp_path / "a.mkv", "-stream_loop 1 -i", clip, "-vf", f"setpts=N/15/TB,{hidden}", LOSSLESS
+    )
+    usual = extract(path, frames="all", min_found=0.5)
+    assert not usual.reason
+    for frames in (1, 7):
+        monkeypatch.setattr("emoshard.pipelines.faces.extract._GROUP_PIXELS", frames * 320 * 240)
+        assert extract(path, frames="all", min_found=0.5) == usual
+
+
 def test_a_short_clip_repeats_frames_and_a_rated_one_tracks_them_all(clip):
     assert len(crops_of(extract(clip, Cut(0, 0.2)).members["faces.jpg"])) == 16
     rated = extract(clip, Cut(rated=True), frames=2)
-    descriptors = load_npz(rated.members["video_descriptors.npz"])
-    assert [descriptors[name].shape for name in ("pose", "eyes", "landmarks")] == [
+    descriptors = descriptor_streams(rated.members, ())
+    assert [descriptors[name].values.shape for name in ("pose", "eyes", "landmarks")] == [
         (23, 3),
         (23, 20),
         (23, 98),

@@ -5,13 +5,14 @@ import shlex
 import socket
 import subprocess
 from contextlib import ExitStack
+from importlib import import_module
 
 import fsspec
 import psutil
 import pytest
 
 from emoshard.pipelines.jobs.folder import JobFolder
-from emoshard.pipelines.jobs.job import deal_batches
+from emoshard.pipelines.jobs.job import Job, deal_batches
 from emoshard.pipelines.jobs.pipeline import build_pipeline
 from emoshard.pipelines.jobs.runners import Runner
 from emoshard.pipelines.shards.verify import verify
@@ -44,6 +45,29 @@ def serve(tmp_path_factory):
             return process
 
         yield start
+
+
+WAITING_WORK = """
+import os, time
+
+def work(task: int, folder: str, store: object) -> int:
+    deadline = time.monotonic() + 20
+    while task == 0 and len(os.listdir(folder)) < 19 and time.monotonic() < deadline:
+        time.sleep(0.01)
+    os.mkdir(f"{folder}/{task}")
+    return len(os.listdir(folder))
+"""
+
+
+def test_a_slow_task_holds_up_no_other(tmp_path, monkeypatch):
+    (tmp_path / "waiting.py").write_text(WAITING_WORK)
+    (done := tmp_path / "done").mkdir()
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=":")
+    monkeypatch.setenv("EMOSHARD_BEAM_ARGS", "--direct_num_workers 2")
+    with Job("title", unit="task") as job:
+        assert job.run(import_module("waiting").work, range(20), str(done)) == [20, *range(1, 20)]
 
 
 def test_multi_process_workers(built, clips, tmp_path, monkeypatch):

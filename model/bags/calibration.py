@@ -52,7 +52,7 @@ class Calibration(BaseModel):
         delayed = np.pad(raw, (delay, 0), mode="edge")[: len(raw)]
         window = np.full(2 * reach + 1, 1 / (2 * reach + 1))
         smoothed = np.convolve(np.pad(delayed, reach, mode="edge"), window, mode="valid")
-        return self.gain * smoothed + self.offset
+        return np.asarray(self.gain * smoothed + self.offset)
 
 
 def steps(time_s: float) -> int:

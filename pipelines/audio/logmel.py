@@ -7,6 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from ...schemas.sample import RATE_HZ, Array
 from ...schemas.sections import AudioParams
+from .spectra import decibels, unitary_rfft
 
 _BLOCK_FRAMES = 512
 _POWER_FLOOR = 1e-10
@@ -23,18 +24,14 @@ def logmel(wave: Array, params: AudioParams) -> Array:
     frames = sliding_window_view(np.pad(wave, n_fft // 2), n_fft)[:: params.hop_length]
     window = np.hanning(n_fft + 1)[:-1].astype(np.float32)
     filters = n_fft * mel_filters(params.n_mels, n_fft)
-    decibels = np.empty((params.n_mels, len(frames)), np.float32)
+    levels_db = np.empty((params.n_mels, len(frames)), np.float32)
     for start in range(0, len(frames), _BLOCK_FRAMES):
         block = slice(start, start + _BLOCK_FRAMES)
         spectrum = unitary_rfft(frames[block] * window)
         power = filters @ (spectrum.real**2 + spectrum.imag**2).T
-        decibels[:, block] = 10 * np.log10(np.maximum(power, _POWER_FLOOR))
-    return np.maximum(decibels, decibels.max() - _RANGE_DB, out=decibels).astype(np.float16)
-
-
-def unitary_rfft(frames: Array, n_fft: int | None = None) -> Array:
-    # Unscaled, NumPy would transform float32 as float64. SciPy takes longer to import than to run.
-    return np.fft.rfft(frames, n_fft, norm="ortho")
+        levels_db[:, block] = decibels(np.maximum(power, _POWER_FLOOR))
+    np.maximum(levels_db, levels_db.max() - _RANGE_DB, out=levels_db)
+    return levels_db.astype(np.float16)
 
 
 @cache
@@ -57,4 +54,4 @@ def _to_mel(hz: float) -> float:
 
 def _to_hz(mels: Array) -> Array:
     above_knee = _KNEE_HZ * np.exp((mels - _KNEE_MEL) * _LOG_STEP)
-    return np.where(mels < _KNEE_MEL, mels * _KNEE_HZ / _KNEE_MEL, above_knee)
+    return np.asarray(np.where(mels < _KNEE_MEL, mels * _KNEE_HZ / _KNEE_MEL, above_knee))

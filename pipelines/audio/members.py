@@ -11,8 +11,9 @@ from ...schemas.quality import AudioQuality, as_fields
 from ...schemas.sample import AUDIO, LOGMEL, RATE_HZ, Array, dump_npy
 from ...schemas.sections import AudioParams
 from ..decoding.sound import Sound
+from ..descriptor_members import AUDIO_DESCRIPTORS
 from ..descriptors import describe
-from ..store import AUDIO_DESCRIPTORS, Entry
+from ..store import Entry
 from .logmel import logmel
 
 _FULL_SCALE = 32768
@@ -47,7 +48,7 @@ def sound_entry(sound: Sound, settings: SoundSettings, *, from_video: bool = Fal
     del samples
     members[LOGMEL] = dump_npy(logmel(wave, settings))
     if settings.descriptors:
-        members[AUDIO_DESCRIPTORS] = dump_npy(describe(wave))
+        members[AUDIO_DESCRIPTORS] = describe(wave).tobytes()
     return Entry(as_fields(quality), members)
 
 

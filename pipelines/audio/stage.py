@@ -17,4 +17,4 @@ def run(corpus: str, params: CorpusParams) -> None:
 def fill_store(corpus: str, params: CorpusParams) -> dict[str, Extracted]:
     sources = read_sources(Layout(corpus).catalog, "audio")
     settings = SoundSettings(**params.audio.model_dump(), descriptors=params.bags.enabled)
-    return extract_sources(f"{corpus} audio", params.source, sources, store_audio, settings)
+    return extract_sources(corpus, "audio", params.source, sources, store_audio, settings)

@@ -150,9 +150,11 @@ def _nearest(points: Array, ranking: Array, count: int) -> Array:
     block = max(_BLOCK_DISTANCES // max(size, 1), 64)
     for start in range(0, len(points), block):
         scores = _with_ones(points[start : start + block]) @ ranking
-        for column in nearest[start : start + block].T:
+        columns = nearest[start : start + block].T
+        for rank, column in enumerate(columns):
+            if rank:
+                scores[np.arange(len(scores)), columns[rank - 1]] = np.inf
             column[:] = scores.argmin(axis=1)
-            scores[np.arange(len(scores)), column] = np.inf
     return nearest
 
 
@@ -162,7 +164,9 @@ def _ranking_matrix(words: Array) -> Array:
 
 
 def _with_ones(points: Array) -> Array:
-    return np.hstack([points, np.ones((len(points), 1))], dtype=np.float32)
+    extended = np.ones((len(points), points.shape[1] + 1), np.float32)
+    extended[:, :-1] = points
+    return extended
 
 
 def _squared_norms(points: Array) -> Array:

@@ -11,6 +11,7 @@ from ..folds.dealing import shuffled
 from ..jobs.job import Job
 from ..recovery import with_recovery
 from ..selection import Sample, Selection, select_samples
+from ..storage import write_atomically
 from . import supplied
 from .codebook import Codebook, FoldCodebooks
 from .fit import Contributor, FitTask, fit_modality
@@ -23,16 +24,15 @@ _MAX_CONTRIBUTORS = 2000
 
 def run(corpus: str, params: CorpusParams) -> None:
     layout = Layout(corpus)
-    layout.codebooks.mkdir(parents=True, exist_ok=True)
     if not params.bags.enabled:
-        (layout.codebooks / "none.txt").write_text("bags.enabled is false.\n")
+        write_atomically(str(layout.codebooks / "none.txt"), b"bags.enabled is false.\n")
     elif given := supplied.fill_store(corpus, params):
         supplied.write_supplied(layout, given)
     else:
         selection = select_samples(layout, params, {})
         folds = with_recovery(corpus, params, lambda: _fit(corpus, selection, params.bags))
         for number, codebooks in enumerate(folds):
-            (layout.codebooks / codebook_name(number)).write_bytes(codebooks.dump())
+            write_atomically(str(layout.codebooks / codebook_name(number)), codebooks.dump())
         sizes = ", ".join(f"{stream} {size:,}" for stream, size in folds[0].sizes.items())
         say(
             f"{corpus}: codebooks for {count(len(folds), 'fold')}; words in the first: {sizes or 0}"

@@ -9,7 +9,7 @@ from ...schemas.catalog import STEP_S, Source
 from ...schemas.errors import EmoshardError
 from ...schemas.layout import Layout
 from ...schemas.params import CorpusParams
-from ...schemas.sample import bag_arrays, dump_npz, load_npz
+from ...schemas.sample import Array, bag_arrays, dump_npz, load_npz
 from ...schemas.sections import Section
 from ...schemas.tables import read_recordings
 from ..corpora.supplied_bags import read_counts
@@ -31,7 +31,7 @@ def fill_store(corpus: str, params: CorpusParams) -> Supplied:
         for modality, path, sha256 in recording.supplied_bags:
             sources[modality].append((recording.key, Source(path, sha256=sha256), True))
     return {
-        name: extract_sources(f"{corpus} {name} bags", params.source, own, store_counts, Section())
+        name: extract_sources(corpus, f"{name} bags", params.source, own, store_counts, Section())
         for name, own in sources.items()
         if own
     }
@@ -72,7 +72,7 @@ def join_supplied(
     joined = np.hstack(blocks)
     rows, columns = joined.nonzero()
     offsets = np.searchsorted(rows, np.arange(steps + 1)).astype(np.int32)
-    arrays = (joined[rows, columns], columns.astype(np.uint16), offsets)
+    arrays: list[Array] = [joined[rows, columns], columns.astype(np.uint16), offsets]
     return dump_npz(pair for n in range(folds) for pair in zip(bag_arrays(n), arrays, strict=True))
 
 

@@ -26,7 +26,7 @@ def run(corpus: str, params: CorpusParams) -> None:
         from ..demo.corpora import write_corpus
 
         write_corpus(params.synthetic, Path(params.source))
-    folder = CorpusFolder(params.source, hash_cache=layout.data / ".hashes.json")
+    folder = CorpusFolder(params.source, hash_cache=layout.known_hashes)
     if not folder.exists:
         _keep_pulled_catalog(layout, params)
         return

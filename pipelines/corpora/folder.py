@@ -1,7 +1,6 @@
 """A corpus's files, on a disk or in a bucket. Nothing here writes to them."""
 
 import hashlib
-import json
 import os
 import posixpath
 import time
@@ -12,6 +11,7 @@ from pathlib import Path
 from stat import S_ISREG
 
 from ...schemas.errors import EmoshardError
+from ..stamps import KnownHashes, read_known_hashes, stamp_of, write_known_hashes
 from ..storage import (
     corpus_root,
     hash_file,
@@ -19,7 +19,6 @@ from ..storage import (
     open_filesystem,
     read_bytes,
     resolve,
-    write_atomically,
 )
 
 SOUND_SUFFIXES = frozenset(
@@ -83,12 +82,12 @@ class CorpusFolder:
         """Each file's SHA-256, or an empty string for one that is missing or cannot be read."""
         stamps = {path: self._stamp(path) for path in paths}
         known = self._known_hashes
-        stale = [p for p, stamp in stamps.items() if stamp and known.get(p, [""])[0] != stamp]
+        stale = [p for p, stamp in stamps.items() if stamp and known.get(p, ("",))[0] != stamp]
         lanes = min(len(stale), 8)
 
         def hash_lane(lane: int) -> None:
             for path in stale[lane::lanes]:
-                known[path] = [stamps[path], _hash_if_readable(resolve(self.root, path))]
+                known[path] = stamps[path], _hash_if_readable(resolve(self.root, path))
 
         with ThreadPoolExecutor() as pool:
             list(pool.map(hash_lane, range(lanes)))
@@ -99,13 +98,11 @@ class CorpusFolder:
             settled = {
                 p: seen for p, seen in self._known_hashes.items() if seen[0][0] != "~" and seen[1]
             }
-            write_atomically(str(self._hash_cache), json.dumps(settled).encode())
+            write_known_hashes(self._hash_cache, settled)
 
     @cached_property
-    def _known_hashes(self) -> dict[str, list[str]]:
-        if self._hash_cache and self._hash_cache.exists():
-            return dict(json.loads(self._hash_cache.read_bytes()))
-        return {}
+    def _known_hashes(self) -> KnownHashes:
+        return read_known_hashes(self._hash_cache) if self._hash_cache else {}
 
     def _stamp(self, path: str) -> str:
         """The size, then text that changes when the file does. `~` marks an unsettled file."""
@@ -127,7 +124,7 @@ class CorpusFolder:
         if not S_ISREG(stat.st_mode):
             return ""
         mark = "~" if abs(time.time() - stat.st_ctime) < _SETTLED_S else ""
-        return f"{mark}{stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
+        return mark + stamp_of(stat)
 
     @cached_property
     def _bucket_stamps(self) -> dict[str, str]:

@@ -96,11 +96,11 @@ class _Collector:
             self._append(np.zeros(gap, np.float32))
         if stop > self._next:
             part = samples[:, self._next - start : stop - start]
-            level = np.abs(part)
-            if not np.isfinite(peak := float(level.max())):
+            if not np.isfinite(peak := float(max(part.max(), -part.min()))):
                 raise BadRecording("sound holds NaN or infinite samples")
             self._peak = max(self._peak, peak)
-            self._clipped += np.count_nonzero(level >= _CLIPPED_LEVEL) / len(part)
+            if peak >= _CLIPPED_LEVEL:
+                self._clipped += np.count_nonzero(np.abs(part) >= _CLIPPED_LEVEL) / len(part)
             self._append(sum(part[1:], part[0]) / np.float32(len(part)))
         return stop == self._end
 

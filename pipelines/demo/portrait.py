@@ -71,7 +71,7 @@ def portrait(*, gap: int = 0) -> Picture:
     if gap:
         return _open_mouth(portrait(), gap)
     path = distribution("matplotlib").locate_file(_PHOTOGRAPH)
-    photograph = cv2.cvtColor(cv2.imread(str(path)), cv2.COLOR_BGR2RGBA)
+    photograph = cv2.cvtColor(np.asarray(cv2.imread(str(path))), cv2.COLOR_BGR2RGBA)
     picture = reframe(
         np.asarray(photograph, np.uint8),
         from_px=_PHOTOGRAPH_EYES_PX,

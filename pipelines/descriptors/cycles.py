@@ -3,8 +3,8 @@
 import numpy as np
 
 from ...schemas.sample import Array
-from ..audio.logmel import unitary_rfft
-from .frames import POWER_FLOOR, REACH, decibels
+from ..audio.spectra import decibels, unitary_rfft
+from .frames import POWER_FLOOR, REACH
 from .peaks import excerpts, highest_near
 
 _TOLERANCE = 0.15  # how far a cycle may be from the frame's period, as a share of it

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ...schemas.sample import RATE_HZ, Array
-from ..audio.logmel import unitary_rfft
+from ..audio.spectra import unitary_rfft
 
 HOP = 160
 HOP_S = HOP / RATE_HZ
@@ -77,8 +77,3 @@ class Analysis:
 
 SHORT = Analysis(length=320, n_fft=512)  # 20 ms
 LONG = Analysis(length=960, n_fft=1280)  # 60 ms, padded so that no pitch period wraps round
-
-
-def decibels(power: Array) -> Array:
-    level_db: Array = np.log(power) * np.float32(10 / np.log(10))  # much faster than log10
-    return level_db

@@ -4,7 +4,8 @@ import numpy as np
 from numpy.fft import irfft, rfft
 
 from ...schemas.sample import RATE_HZ, Array
-from .frames import LONG, decibels
+from ..audio.spectra import decibels
+from .frames import LONG
 from .peaks import local_maxima, refine
 
 # How many frames on either side have a say in a frame's pitch.

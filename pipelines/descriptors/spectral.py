@@ -4,7 +4,8 @@ import numpy as np
 
 from ...schemas.sample import Array
 from ..audio.logmel import mel_filters
-from .frames import SHORT, decibels
+from ..audio.spectra import decibels
+from .frames import SHORT
 
 NAMES = (
     "loudness",

@@ -3,9 +3,10 @@
 import numpy as np
 
 from ...schemas.sample import RATE_HZ, Array
+from ..audio.spectra import decibels
 from .cycles import jitter_and_shimmer
 from .formants import find_formants
-from .frames import LONG, decibels
+from .frames import LONG
 from .peaks import highest_near
 from .pitch import harmonics_to_noise_db
 

@@ -7,8 +7,10 @@ from typing import Any
 from pydantic import BaseModel
 
 from ...schemas.catalog import Source
+from ...schemas.layout import Layout
 from ..console import count, say
 from ..jobs.job import Fault, Job
+from ..stamps import KnownHashes, read_known_hashes
 from ..storage import corpus_root, resolve
 from .cut import Cut
 from .worker import Extracted, File, FileTask
@@ -17,7 +19,8 @@ Work = Callable[[FileTask, Any, Any], list[Extracted]]
 
 
 def extract_sources(
-    title: str,
+    corpus: str,
+    what: str,
     corpus_source: str,
     sources: Iterable[tuple[str, Source, bool]],
     work: Work,
@@ -36,8 +39,8 @@ def extract_sources(
     if not by_file:
         return results
 
-    root = corpus_root(corpus_source)[0]
-    tasks = [_task(root, source, list(cuts.values())) for source, cuts in by_file.items()]
+    title, root = f"{corpus} {what}", corpus_root(corpus_source)[0]
+    tasks = _tasks(by_file, root, read_known_hashes(Layout(corpus).known_hashes))
     with Job(title, unit="file", reads=[root]) as job:
         outcomes = job.run(work, tasks, settings, weights=[source.size for source in by_file])
     for cuts, outcome in zip(by_file.values(), outcomes, strict=True):
@@ -57,9 +60,20 @@ def extract_sources(
     return results
 
 
-def _task(root: str, source: Source, cuts: list[Cut]) -> FileTask:
-    companion = None
-    if source.companion_sha256:
-        companion = File(location=resolve(root, source.companion), sha256=source.companion_sha256)
-    file = File(location=resolve(root, source.path), sha256=source.sha256)
-    return FileTask(file=file, companion=companion, cuts=cuts)
+def _tasks(by_file: dict[Source, dict[str, Cut]], root: str, known: KnownHashes) -> list[FileTask]:
+    def file(path: str, sha256: str) -> File:
+        stamp, seen = known.get(path, ("", ""))
+        return File(
+            location=resolve(root, path), sha256=sha256, stamp=stamp if seen == sha256 else ""
+        )
+
+    return [
+        FileTask(
+            file=file(source.path, source.sha256),
+            companion=file(source.companion, source.companion_sha256)
+            if source.companion_sha256
+            else None,
+            cuts=list(cuts.values()),
+        )
+        for source, cuts in by_file.items()
+    ]

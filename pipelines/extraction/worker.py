@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from ...schemas.errors import READ_ERROR, BadRecording, EmoshardError
 from ..identity import code_identity, digest
+from ..stamps import stamp_of
 from ..storage import hash_file, is_url, open_filesystem
 from ..store import Entry, MissingEntry, Store
 from .cut import Cut, Extractor
@@ -18,6 +19,7 @@ from .cut import Cut, Extractor
 class File(BaseModel):
     location: str
     sha256: str
+    stamp: str = ""  # that it had when it was hashed, if known
 
 
 class FileTask(BaseModel):
@@ -100,22 +102,18 @@ class _Copy:
                 self.path = Path(stack.enter_context(tempfile.TemporaryDirectory()), self.path.name)
                 filesystem, key = open_filesystem(file.location)
                 filesystem.get_file(key, str(self.path))
-            self._stamp = self._read_stamp()
+            self._stamp = stamp_of(self.path.stat())
         except FileNotFoundError:
             raise EmoshardError(
                 f"Cannot find {file.location}. Put the corpus there, or fetch the finished "
                 "outputs with `dvc pull`."
             ) from None
-        if hash_file(str(self.path)) != file.sha256:
+        if self._stamp != file.stamp and hash_file(str(self.path)) != file.sha256:
             raise self._changed()
 
     def check_unchanged(self) -> None:
-        if self._read_stamp() != self._stamp:
+        if stamp_of(self.path.stat()) != self._stamp:
             raise self._changed()
-
-    def _read_stamp(self) -> tuple[int, int]:
-        stat = self.path.stat()
-        return stat.st_size, stat.st_ctime_ns
 
     def _changed(self) -> EmoshardError:
         return EmoshardError(f"{self._location} changed during the run. Run `dvc repro` again.")

@@ -10,7 +10,8 @@ from ...schemas.quality import FaceQuality, as_fields
 from ...schemas.sample import FACES, TRACK, Array, dump_npz
 from ...schemas.sections import FaceParams
 from ..decoding.picture import Picture
-from ..store import VIDEO_DESCRIPTORS, Entry
+from ..descriptor_members import VIDEO_DESCRIPTORS, VIDEO_FRAME
+from ..store import Entry
 from . import landmarks
 from .networks import Square
 from .sampling import Sampling
@@ -76,7 +77,7 @@ class FaceClip:
         if (share := float(self._found.mean())) < min_found:
             raise BadRecording("face missing in too many frames", f"found in {share:.0%}")
         points, squares = self._points[: len(self._seen_s)], np.array(self._squares)
-        descriptors = _descriptors(points, squares) | {"time": np.array(self._seen_s)}
+        descriptors = _descriptors(self._seen_s, points, squares)
         pitch_deg, yaw_deg, _ = np.abs(descriptors["pose"]).mean(axis=0).tolist()
         jpeg = self._sheet.encode(self._params.jpeg_quality)
         quality = FaceQuality(
@@ -95,7 +96,7 @@ class FaceClip:
         members = {
             FACES: jpeg,
             TRACK: dump_npz(self._track(descriptors["pose"])),
-            VIDEO_DESCRIPTORS: dump_npz(descriptors),
+            VIDEO_DESCRIPTORS: descriptors.tobytes(),
         }
         return Entry(as_fields(quality), members)
 
@@ -119,14 +120,10 @@ class FaceClip:
         return track
 
 
-def _descriptors(points: Array, squares: Array) -> dict[str, Array]:
+def _descriptors(times_s: list[float], points: Array, squares: Array) -> Array:
     """Of every sighting: its pose, and its points free of place and size."""
-
-    def aligned(part: slice | list[int]) -> Array:
-        return landmarks.within_squares(points[:, part], squares).reshape(len(points), -1)
-
-    return {
-        "pose": landmarks.head_pose_deg(points),
-        "eyes": aligned(landmarks.AROUND_EYES),
-        "landmarks": aligned(landmarks.INNER_49),
-    }
+    frames = np.empty(len(times_s), VIDEO_FRAME)
+    frames["time"], frames["pose"] = times_s, landmarks.head_pose_deg(points)
+    for name, part in (("eyes", landmarks.AROUND_EYES), ("landmarks", landmarks.INNER_49)):
+        frames[name] = landmarks.within_squares(points[:, part], squares).reshape(len(frames), -1)
+    return frames

@@ -15,4 +15,4 @@ def run(corpus: str, params: CorpusParams) -> None:
 
 def fill_store(corpus: str, params: CorpusParams) -> dict[str, Extracted]:
     sources = read_sources(Layout(corpus).catalog, "video")
-    return extract_sources(f"{corpus} faces", params.source, sources, store_faces, params.faces)
+    return extract_sources(corpus, "faces", params.source, sources, store_faces, params.faces)

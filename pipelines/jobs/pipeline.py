@@ -1,5 +1,6 @@
 """The Beam pipeline: one straight chain with no side outputs, which every runner gets right."""
 
+from collections import deque
 from collections.abc import Iterator
 
 import apache_beam as beam
@@ -8,6 +9,10 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from ..storage import read_bytes
 from .folder import JobFolder
 from .supervisor import Supervisor
+
+# By job, the batches that nobody has begun, where all of the job's workers are in one process.
+# Beam's own runner gives each a fixed share, which leaves some idle while others have much to do.
+_QUEUES: dict[str, deque[int]] = {}
 
 
 class RunBatch(beam.DoFn):  # type: ignore[misc]
@@ -18,14 +23,28 @@ class RunBatch(beam.DoFn):  # type: ignore[misc]
         self._supervisor = Supervisor.borrow(read_bytes(self._folder.description))
 
     def process(self, batch: int) -> Iterator[int]:
-        self._folder.run_batch(batch, self._supervisor)
-        yield batch
+        queue = _QUEUES.get(self._folder.url, deque([batch]))
+        while True:
+            try:
+                batch = queue.popleft()
+            except IndexError:
+                return
+            try:
+                self._folder.run_batch(batch, self._supervisor)
+            except BaseException:
+                queue.append(batch)  # for Beam's retry
+                raise
+            yield batch
 
     def teardown(self) -> None:
         self._supervisor.give_back()
 
 
-def build_pipeline(folder: JobFolder, batches: int, arguments: list[str]) -> beam.Pipeline:
+def build_pipeline(
+    folder: JobFolder, batches: int, arguments: list[str], *, in_process: bool = False
+) -> beam.Pipeline:
+    if in_process:
+        _QUEUES[folder.url] = deque(range(batches))
     pipeline = beam.Pipeline(options=PipelineOptions(arguments))
     # Create ends in a reshuffle, which spreads the batches over the workers.
     numbers = pipeline | "Batches" >> beam.Create(range(batches))

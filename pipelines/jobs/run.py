@@ -23,7 +23,9 @@ class BackgroundRun:
     def __init__(self, runner: Runner, title: str, folder: JobFolder, batches: int) -> None:
         self._earlier = set(psutil.Process().children(recursive=True))
         # They load their libraries while this process loads Beam.
-        Supervisor.start_ahead(read_bytes(folder.description), runner.own_threads(batches))
+        Supervisor.start_ahead(
+            read_bytes(folder.description), threads := runner.own_threads(batches)
+        )
         if runner.is_service:
             logging.getLogger("apache_beam.runners.dataflow").setLevel(logging.INFO)
         with warnings.catch_warnings(action="ignore"):
@@ -32,7 +34,9 @@ class BackgroundRun:
                 from .pipeline import build_pipeline
 
             try:
-                self._pipeline = build_pipeline(folder, batches, runner.arguments(title, batches))
+                self._pipeline = build_pipeline(
+                    folder, batches, runner.arguments(title, batches), in_process=bool(threads)
+                )
             except ValueError as error:
                 raise EmoshardError(f"Beam refuses EMOSHARD_BEAM_ARGS: {error}") from None
         self._title = title

@@ -16,7 +16,7 @@ def draw_crops(sample: Mapping[str, bytes], size: int, *, landmarks: bool) -> Ar
     """All the crops. Those without a face are framed in red."""
     track = load_npz(sample[TRACK])
     found = track["found"]
-    sheet = cv2.imdecode(np.frombuffer(sample[FACES], np.uint8), cv2.IMREAD_COLOR)
+    sheet = np.asarray(cv2.imdecode(np.frombuffer(sample[FACES], np.uint8), cv2.IMREAD_COLOR))
     crops: Array = np.ascontiguousarray(split_sheet(sheet, size, len(found)))
     for crop, has_face, points in zip(crops, found, track["landmarks"], strict=True):
         if not has_face:
