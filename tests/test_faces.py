@@ -148,15 +148,18 @@ def test_a_short_gap_is_bridged_and_a_long_one_left_blank(clip, tmp_path):
 
 
 @needs_ffmpeg
-def test_the_largest_face_is_taken_and_never_swapped_for_another(clip, tmp_path):
+@pytest.mark.parametrize("rate_hz", [15, 1])
+def test_the_largest_face_is_taken_and_never_swapped_for_another(rate_hz, clip, tmp_path):
     scene = (
         "[0]split[a][b];[a]scale=240:180,pad=320:240[small];[small][b]hstack,"
         r"drawbox=x=320:c=gray:t=fill:enable='between(n,8,12)'"
     )
-    path = make(tmp_path / "two.mkv", "-i", clip, "-filter_complex", scene, LOSSLESS)
+    path = make(tmp_path / "two.mkv", "-r", rate_hz, "-i", clip, "-filter_complex", scene, LOSSLESS)
     entry = extract(path, frames="all")
     assert np.flatnonzero(~track_of(entry)["found"]).tolist() == list(range(8, 13))
-    assert crop_centres(entry)[:, 0].min() > 320
+    cropped = track_of(entry)["transform"].any(axis=(1, 2))
+    assert cropped.all() or rate_hz == 1
+    assert crop_centres(entry)[cropped, 0].min() > 320
     assert crop_centres(extract(path, Cut(region=(0, 0, 0.5, 1))))[:, 0].max() < 320
 
 

@@ -17,6 +17,7 @@ _MAX_PASSES = 3
 # From an older square the mesh may settle on the wrong features, so the detector goes first.
 _FRESH_S = 0.5
 _CLOSE_UP = 0.3  # the side of a face's square, as a share of the region's
+_NEARBY = 2  # times the last square
 _TILES_ACROSS = 2.5
 _MIN_TILE_PX = 384  # in smaller pictures, a face that small is of no use
 _SEARCH_EVERY_S = 1
@@ -50,6 +51,9 @@ class Tracker:
         fresh = time_s - self._seen_s <= _FRESH_S
         if self._just_seen_in and fresh:
             yield last
+        elif self._just_seen_in:
+            nearby = detect(picture, Square(last.centre, _NEARBY * abs(last.edge)), SHORT_RANGE)
+            yield from (face for face in nearby if _same_face(face, last))
         faces = self._detect(picture) or self._detect_in_tiles(picture, time_s)
         if self._just_seen_in:
             # Whoever else was there just now must not be taken for the person.
