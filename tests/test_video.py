@@ -1,6 +1,9 @@
+import io
+
 import av
 import numpy as np
 import pytest
+from PIL import Image
 
 from emoshard.pipelines.decoding.video import open_video
 from emoshard.schemas.errors import BadRecording
@@ -15,7 +18,10 @@ H264 = "-c:v libx264 -preset veryfast -crf 12 -g 12"
 
 
 def whole(picture):
-    return picture.warp(np.eye(2, 3), (round(picture.width), round(picture.height)))
+    """As a reader of the shards would see it, through a JPEG."""
+    rgb = picture.warp(np.eye(2, 3), (round(picture.width), round(picture.height)))
+    Image.fromarray(rgb).save(jpeg := io.BytesIO(), "JPEG", quality=100, subsampling="4:2:0")
+    return np.asarray(Image.open(jpeg))
 
 
 def decode(path, numbers=None, **options):

@@ -89,8 +89,13 @@ class Picture:
             to_luma, to_chroma = (to.moved(0, 0.5).into_shrunk(1, 2) for to in (to_luma, to_chroma))
         planes = resample([luma], to_luma, size, fill=self._black, blur=antialias)
         for small in resample(chroma, to_chroma, half, fill=128, blur=False):
-            planes.append(cv2.resize(small, None, fx=2, fy=2)[:height, :width])
+            planes.append(_doubled(small)[:height, :width])
         return cv2.transform(cv2.merge(planes), self._to_rgb)
+
+
+def _doubled(plane: Array) -> Array:
+    """Each value repeated 2 x 2 times, which a JPEG's averaging turns back into it exactly."""
+    return cv2.merge([plane, plane]).reshape(len(plane), -1).repeat(2, axis=0)
 
 
 def _is_combed(luma: Array) -> bool:
