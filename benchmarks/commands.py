@@ -21,13 +21,10 @@ from emoshard.schemas.sample import FACES, LOGMEL
 from emoshard.schemas.shards import Shards
 
 
-def best_of_three_s(action):
-    times_s = []
-    for _ in range(3):
-        start_s = time.perf_counter()
-        action()
-        times_s.append(time.perf_counter() - start_s)
-    return min(times_s)
+def seconds(action):
+    start_s = time.perf_counter()
+    action()
+    return time.perf_counter() - start_s
 
 
 def compare_loader(folder):
@@ -43,7 +40,8 @@ def compare_loader(folder):
         "OpenCV": lambda: all(cv2.imdecode(np.frombuffer(j, np.uint8), 1).size for j in jpegs),
         "Pillow": lambda: all(np.asarray(Image.open(io.BytesIO(j))).size for j in jpegs),
     }
-    times = (f"{name} {best_of_three_s(way) / len(jpegs) * 1e3:.2f}" for name, way in ways.items())
+    best_s = np.min([list(map(seconds, ways.values())) for _ in range(5)], axis=0)
+    times = (f"{name} {s / len(jpegs) * 1e3:.2f}" for name, s in zip(ways, best_s, strict=True))
     print(f"  ms a sample: {', '.join(times)}")
 
 

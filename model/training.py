@@ -46,7 +46,7 @@ class Training:
     def run(self) -> None:
         card, folder = self._card, self._places.trained
         kind = None if card.skipped else import_kind(card.model)
-        jobs = [self._job(fold) for fold in range(len(card.index.folds))] if kind else []
+        jobs = [self.job(fold) for fold in range(len(card.index.folds))] if kind else []
         if self._rank.leads:
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir(parents=True)
@@ -61,7 +61,7 @@ class Training:
             card.write(folder)
             shutil.rmtree(self._places.checkpoints, ignore_errors=True)
 
-    def _job(self, fold: int) -> Job:
+    def job(self, fold: int) -> Job:
         train, val = self._examples(fold, "train"), self._examples(fold, "val")
         self._check_classes(fold, train)
         return Job(

@@ -47,6 +47,14 @@ def wave_of(entry):
 
 
 @needs_ffmpeg
+def test_dts_that_poses_as_pcm_is_decoded(tmp_path):
+    plain = write(tmp_path / "plain.wav", bursts(2))
+    coded = make(tmp_path / "a.dts", "-i", plain, "-ac 2 -ar 44100 -strict -2")
+    posing = make(tmp_path / "a.wav", "-f s16le -ar 44100 -ac 2 -i", coded, "-c copy")
+    assert lag_s(plain, posing) == pytest.approx(0, abs=0.02)
+
+
+@needs_ffmpeg
 @pytest.mark.parametrize(
     ("name", "codec", "rate_hz", "channels"),
     [

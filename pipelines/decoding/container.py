@@ -17,9 +17,6 @@ _OPEN_OPTIONS = {
     "protocol_whitelist": "file",
     "format_whitelist": "aac,aiff,asf,avi,dv,flac,flv,matroska,mov,mp3,mpeg,mpegts,ogg,w64,wav",
 }
-# FFmpeg decodes a frame on opening a file, to learn what an MP4's header has already told it.
-# Only for these codecs does it ignore the size that is stated there.
-_MP4_OPTIONS = _OPEN_OPTIONS | {"codec_whitelist": "h261,h263,mpeg4"}
 _FORMATS_STATING_LENGTH = {"flac", "flv", "matroska", "mov", "mp3"}
 _LENGTH_TOLERANCE_S = 0.25
 # Programs that write to a pipe put a size at least this large, meaning unknown.
@@ -31,7 +28,7 @@ def open_media(path: Path) -> Iterator[InputContainer]:
     """The file's container. Whatever FFmpeg raises while it is open becomes a `BadRecording`."""
     with path.open("rb") as file:
         _check_first_bytes(path, head := file.read(64))
-    options = _MP4_OPTIONS if head[4:8] == b"ftyp" else _OPEN_OPTIONS
+    options = _OPEN_OPTIONS | _less_probing(head)
     try:
         with av.open(f"file:{path}", options=options, metadata_errors="ignore") as container:
             yield container
@@ -90,6 +87,18 @@ def packets(container: InputContainer, stream: Any) -> Iterator[Any]:
                 yield packet
     ends_s = (end * (container.streams[number].time_base or 0) for number, end in ends.items())
     _check_length(container, float(max(ends_s, default=0)))
+
+
+def _less_probing(head: bytes) -> dict[str, str]:
+    """Left alone, FFmpeg can take longer to open a short file than to decode its sound."""
+    if head[4:8] == b"ftyp":
+        # It would decode a frame to learn what an MP4's header has told it. Only for these
+        # codecs does it ignore the size that is stated there.
+        return {"codec_whitelist": "h261,h263,mpeg4"}
+    if head[8:12] == b"WAVE" or head.startswith(b"riff"):
+        # It would search 32 packets of a WAV or W64 for compressed sound posing as PCM.
+        return {"max_probe_packets": "1"}
+    return {}
 
 
 def _check_length(container: InputContainer, end_s: float) -> None:

@@ -1,0 +1,56 @@
+"""Time each model's training on the first fold of a workspace's corpus, with two epochs a network.
+
+    python benchmarks/epoch.py WORKSPACE CORPUS [--models msfca linear]
+
+Params are the defaults, but MSFCA starts at random, so nothing is downloaded. Nothing is kept.
+"""
+
+import argparse
+import contextlib
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+from emoshard.model.kinds import import_kind
+from emoshard.model.training import Training
+from emoshard.schemas.train_params import MODELS, TrainParams
+
+TWO_EPOCHS = {"epochs": 2}
+PARAMS = TrainParams(
+    msfca={"faces": TWO_EPOCHS, "speech": TWO_EPOCHS | {"weights": "random"}, "fusion": TWO_EPOCHS},
+    trifusion=TWO_EPOCHS,
+    dnn=TWO_EPOCHS,
+)
+
+
+def time_first_fold(corpus, model):
+    job, kind, ends_s = Training(corpus, model, PARAMS).job(0), import_kind(model), []
+    if job.card.skipped:
+        return
+
+    def log(network, epoch, _):
+        ends_s.append(time.perf_counter())
+        if epoch == 2:
+            print(f"  {network}: {ends_s[-1] - ends_s[-2]:.2f} s an epoch, with validation")
+
+    print(f"{model}, {len(job.train):,} training samples")
+    start_s = time.perf_counter()
+    with tempfile.TemporaryDirectory() as folder:
+        kind.train_fold(replace(job, checkpoints=Path(folder), log=log))
+    print(f"  the whole fold: {time.perf_counter() - start_s:.1f} s", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("workspace", type=Path)
+    parser.add_argument("corpus")
+    parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
+    options = parser.parse_args()
+    with contextlib.chdir(options.workspace):
+        for model in options.models:
+            time_first_fold(options.corpus, model)
+
+
+if __name__ == "__main__":
+    main()
