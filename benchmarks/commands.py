@@ -11,6 +11,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import simplejpeg
 from measuring import measure
 from PIL import Image
 
@@ -37,6 +38,7 @@ def compare_loader(folder):
     # The loader goes first: its large batches leave the allocator in the same state for all.
     ways = {
         "the loader": lambda: all(loader),
+        "simplejpeg": lambda: all(simplejpeg.decode_jpeg(j).size for j in jpegs),
         "OpenCV": lambda: all(cv2.imdecode(np.frombuffer(j, np.uint8), 1).size for j in jpegs),
         "Pillow": lambda: all(np.asarray(Image.open(io.BytesIO(j))).size for j in jpegs),
     }

@@ -9,14 +9,14 @@ for batch in ShardLoader("data/demo/shards", fold=0, role="train", members=["fac
 import io
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import repeat
 from typing import Any
 
 import numpy as np
 import soundfile
 import torch
+from numpy.typing import DTypeLike
 from torch.utils.data import DataLoader, Dataset
 
 from ..schemas.errors import EmoshardError
@@ -35,7 +35,7 @@ from ..schemas.sample import (
 )
 from ..schemas.sections import unknown
 from ..schemas.shards import Row, Sample, Shards
-from .members import decode_bags, decode_faces, decode_ratings
+from .members import decode_bags, decode_faces_into, decode_ratings
 from .ranks import Rank, plan_batches
 
 Batch = dict[str, Any]
@@ -122,13 +122,16 @@ class _Batches(Dataset[Batch]):
         if JSON in self.members:
             batch[JSON] = [json.loads(sample[JSON]) for sample in samples]
         if FACES in self.members:
-            # Decoded one at a time, so that each is copied while it is still in the CPU's cache.
             size, counts = self.shards.index.params.faces.size, [row.crops for row in rows]
-            sheets = (sample[FACES] for sample in samples)
-            batch |= _stack("faces", map(decode_faces, sheets, repeat(size), counts), counts)
+            places = _make_room(batch, "faces", counts, (size, size, 3), np.uint8)
+            for place, sample in zip(places, samples, strict=True):
+                decode_faces_into(place, sample[FACES], size)
         arrays = [self._decode(sample) for sample in samples]
-        for name in arrays[0]:
-            batch |= _stack(name, [of[name] for of in arrays], [len(of[name]) for of in arrays])
+        for name, first in arrays[0].items():
+            lengths = [len(of[name]) for of in arrays]
+            places = _make_room(batch, name, lengths, first.shape[1:], first.dtype)
+            for place, of in zip(places, arrays, strict=True):
+                place[:] = of[name]
         return batch
 
     def _decode(self, sample: Sample) -> dict[str, Array]:
@@ -149,10 +152,12 @@ class _Batches(Dataset[Batch]):
         return arrays
 
 
-def _stack(name: str, arrays: Iterable[Array], lengths: list[int]) -> Batch:
-    for at, array in enumerate(arrays):
-        if at == 0:
-            stacked = np.empty((len(lengths), max(lengths), *array.shape[1:]), array.dtype)
-        stacked[at, : len(array)] = array
-        stacked[at, len(array) :] = np.nan if name == "ratings" else 0
-    return {name: torch.from_numpy(stacked), f"{name}_length": torch.tensor(lengths)}
+def _make_room(
+    batch: Batch, name: str, lengths: list[int], step_shape: tuple[int, ...], dtype: DTypeLike
+) -> list[Array]:
+    """Add a padded tensor to the batch, and give the part of it that each sample is to fill."""
+    stacked = np.empty((len(lengths), max(lengths), *step_shape), dtype)
+    for row, length in zip(stacked, lengths, strict=True):
+        row[length:] = np.nan if name == "ratings" else 0
+    batch |= {name: torch.from_numpy(stacked), f"{name}_length": torch.tensor(lengths)}
+    return [row[:length] for row, length in zip(stacked, lengths, strict=True)]

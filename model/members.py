@@ -3,12 +3,22 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
+from simplejpeg import decode_jpeg
 
 from ..schemas.errors import EmoshardError
-from ..schemas.sample import Array, bag_arrays, load_npz, rating_arrays, split_sheet
+from ..schemas.sample import (
+    Array,
+    bag_arrays,
+    crops_per_column,
+    load_npz,
+    rating_arrays,
+    split_sheet,
+)
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
+
+_DAMAGED = "A sample's faces.jpg is damaged. Run `emoshard verify`."
 
 
 def decode_faces(data: bytes, size: int, count: int, *, at_least: int | None = None) -> Array:
@@ -16,21 +26,28 @@ def decode_faces(data: bytes, size: int, count: int, *, at_least: int | None = N
 
     With `at_least`, they may be as small as that: JPEG decodes faster at 1/2, 1/4 or 1/8 scale.
     """
-    import cv2  # which the models that read no faces are spared
-
-    # Despite their names, these flags set only the scale.
-    scales = {
-        1: 0,
-        2: cv2.IMREAD_REDUCED_GRAYSCALE_2,
-        4: cv2.IMREAD_REDUCED_GRAYSCALE_4,
-        8: cv2.IMREAD_REDUCED_GRAYSCALE_8,
-    }
     most = size // (at_least or size)
-    shrink = max((n for n in scales if n <= most and size % n == 0), default=1)
-    sheet = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB | scales[shrink])
-    if sheet is None:
-        raise EmoshardError("A sample's faces.jpg is damaged. Run `emoshard verify`.")
-    return split_sheet(sheet, size // shrink, count)
+    shrink = max((n for n in (2, 4, 8) if n <= most and size % n == 0), default=1)
+    crops = np.empty((count, size // shrink, size // shrink, 3), np.uint8)
+    decode_faces_into(crops, data, size)
+    return crops
+
+
+def decode_faces_into(crops: Array, data: bytes, size: int) -> None:
+    """`crops` may be smaller than `size`, as `decode_faces` allows."""
+    count, side = crops.shape[:2]
+    rows = min(count, crops_per_column(size))
+    height, width = rows * side, -(-count // rows) * side
+    # A sheet of one column is laid out just as its crops are.
+    sheet = crops if rows == count else np.empty((height, width, 3), np.uint8)
+    try:
+        sheet = decode_jpeg(data, min_height=height, min_width=width, buffer=sheet)
+    except ValueError:
+        raise EmoshardError(_DAMAGED) from None
+    if sheet.shape[:2] != (height, width):
+        raise EmoshardError(_DAMAGED)
+    if rows < count:
+        crops[:] = split_sheet(sheet, side, count)
 
 
 def decode_bags(data: bytes, fold: int, words: int) -> "csr_array":

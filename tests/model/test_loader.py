@@ -18,6 +18,7 @@ import webdataset
 from emoshard.model.loader import ShardLoader
 from emoshard.model.members import decode_faces
 from emoshard.model.ranks import Rank, plan_batches
+from emoshard.pipelines.faces.sheet import Sheet
 from emoshard.schemas.errors import EmoshardError
 from emoshard.schemas.shards import Shards
 from tests.model.fake_shards import LABELS, SIZE, write_clips, write_rated
@@ -73,6 +74,19 @@ def test_crops_decoded_small_resemble_the_full_ones(shards):
     sheet = source.read(source.all_rows[0], ["faces.jpg"])["faces.jpg"]
     full, small = decode_faces(sheet, SIZE, 4), decode_faces(sheet, SIZE, 4, at_least=20)
     assert np.abs(full.reshape(4, 24, 2, 24, 2, 3).mean(axis=(2, 4)) - small).mean() < 2
+
+
+@pytest.mark.parametrize(("count", "at_least", "side"), [(3, None, 240), (300, 50, 60)])
+def test_crops_come_back_in_order_from_a_sheet_of_any_shape(count, at_least, side):
+    sheet, greys = Sheet(count, 240), np.arange(count) % 250
+    for number, grey in enumerate(greys):
+        sheet.place([number], np.full((240, 240, 3), grey, np.uint8))
+    crops = decode_faces(jpeg := sheet.encode(95), 240, count, at_least=at_least)
+    assert crops.shape == (count, side, side, 3)
+    assert crops[:, 30, 30, 0] == pytest.approx(greys, abs=1)
+    for data, stated in [(jpeg[:-200], count), (jpeg, 4), (jpeg, 2)]:
+        with pytest.raises(EmoshardError, match="damaged"):
+            decode_faces(data, 240, stated, at_least=at_least)
 
 
 @pytest.mark.filterwarnings("ignore:This DataLoader will create")
