@@ -1,6 +1,5 @@
 """`emoshard verify`: check shards, index, sample table and fold file against each other."""
 
-import io
 import json
 import tarfile
 from collections import Counter
@@ -10,16 +9,15 @@ from itertools import groupby
 from pathlib import Path
 from typing import IO, Any
 
-import pyarrow.parquet as pq
-
 from ...schemas.errors import EmoshardError
 from ...schemas.index import Index, Shard, locate, read_index
 from ...schemas.layout import Layout
 from ...schemas.sample import JSON
+from ...schemas.shards import Shards
 from ..console import count, say
 from ..folds.file import fold_columns, read_folds
 from ..folds.leaks import find_leaks
-from ..storage import hash_file, hash_stream, is_url, open_filesystem, read_bytes
+from ..storage import hash_file, hash_stream, is_url, open_filesystem
 
 _SHOWN = 20
 
@@ -49,8 +47,7 @@ def find_problems(folder: str, index: Index, fold_file: Path | None) -> Iterator
             if name == "samples.parquet":
                 return
     columns = fold_columns(len(index.folds))
-    table = pq.ParquetFile(io.BytesIO(read_bytes(locate(folder, "samples.parquet"))))
-    rows = table.read(["key", "speaker", "label", "shard", *columns]).to_pylist()
+    rows = Shards(folder).table(["key", "speaker", "label", "shard", *columns]).to_pylist()
     roles = {row["key"]: tuple(row[column] for column in columns) for row in rows}
     for key, times in Counter(row["key"] for row in rows).items():
         if times > 1:
