@@ -23,6 +23,7 @@ _SHAPING_LIBRARIES = {
     "numpy": ["numpy"],
     "pyarrow": ["pyarrow"],
     "scipy": ["scipy"],
+    "simplejpeg": ["simplejpeg"],
     "sklearn": ["scikit-learn"],
     "soundfile": ["soundfile"],
     "soxr": ["soxr"],

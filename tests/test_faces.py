@@ -164,6 +164,18 @@ def test_the_largest_face_is_taken_and_never_swapped_for_another(rate_hz, clip, 
 
 
 @needs_ffmpeg
+def test_someone_who_left_and_came_back_is_not_taken_for_the_person(clip, tmp_path):
+    scene = (
+        "[0]split[a][b];[a]scale=240:180,pad=320:240[small];[small][b]hstack,"
+        "drawbox=w=320:c=gray:t=fill:enable='eq(n,3)',drawbox=x=320:c=gray:t=fill:enable='eq(n,4)'"
+    )
+    path = make(tmp_path / "two.mkv", "-r 1 -i", clip, "-filter_complex", scene, LOSSLESS)
+    entry = extract(path, frames="all")
+    assert np.flatnonzero(~(found := track_of(entry)["found"])).tolist() == [4]
+    assert crop_centres(entry)[found, 0].min() > 320
+
+
+@needs_ffmpeg
 def test_a_small_face_in_a_large_frame_is_found(clip, tmp_path):
     corner = "-vf scale=200:150,pad=1920:1080:1700:900 -c:v mpeg4 -q:v 2 -an"
     entry = extract(make(tmp_path / "a.mkv", "-i", clip, corner), frames=4)

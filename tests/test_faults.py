@@ -77,6 +77,13 @@ def test_a_pause_is_not_taken_for_a_hang(workspace):
     assert "0 unusable" in process.communicate(timeout=120)[0]
 
 
+@pytest.mark.parametrize("limit", ["1m", "0", "inf"])
+def test_a_hang_limit_that_is_no_use_is_named(workspace, limit):
+    assert_fails_calmly(
+        workspace.start(*FACES, EMOSHARD_HANG_S=limit), "EMOSHARD_HANG_S", workspace
+    )
+
+
 def test_a_decoder_that_is_killed_is_replaced(workspace, built):
     process, children = start_decoding(workspace)
     running(children, "emoshard.pipelines.jobs.child").kill()

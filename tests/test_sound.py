@@ -9,8 +9,10 @@ import soundfile
 from emoshard.pipelines.audio.extract import extract_audio
 from emoshard.pipelines.audio.logmel import logmel
 from emoshard.pipelines.audio.members import SoundSettings
+from emoshard.pipelines.bags.streams import descriptor_streams
 from emoshard.pipelines.decoding.lag import lag_s
 from emoshard.pipelines.decoding.sound import read_sounds
+from emoshard.pipelines.descriptors import describe
 from emoshard.pipelines.extraction.cut import Cut
 from emoshard.pipelines.extraction.worker import entries_of
 from emoshard.schemas.errors import BadRecording
@@ -44,6 +46,13 @@ def wave_of(entry):
     wave, rate_hz = soundfile.read(io.BytesIO(entry.members["audio.flac"]), dtype="float32")
     assert rate_hz == 16_000
     return wave
+
+
+def test_descriptors_come_back_from_the_store_as_they_were_made(tmp_path):
+    path, settings = write(tmp_path / "a.wav", bursts(1)), SoundSettings(descriptors=True)
+    ((_, entry),) = entries_of(extract_audio, path, None, [Cut()], settings)
+    stored = descriptor_streams(entry.members, ())["audio"].values
+    assert np.array_equal(stored, describe(wave_of(entry)))
 
 
 @needs_ffmpeg

@@ -34,7 +34,7 @@ def test_shards_folds_and_codebooks(stored):
     for batch in batches:
         sample = stock[batch["key"][0]]
         assert (batch["faces"].numpy().reshape(-1, 48, 3) == sample["faces.jpg"]).all()
-        assert (batch["logmel"][0].numpy().T == sample["logmel.npy"]).all()
+        assert (sample["logmel.npy"] == batch["logmel"][0].numpy().T).all()
     sizes = FoldCodebooks.load(Shards(stored.shards).codebooks(2)).sizes
     assert sizes == {"audio": 8, "pose": 3, "eyes": 3, "landmarks": 3}
 

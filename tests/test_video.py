@@ -1,4 +1,6 @@
 import io
+import re
+import subprocess
 
 import av
 import numpy as np
@@ -76,6 +78,20 @@ def test_frames_agree_with_ffmpeg_however_few_are_asked_for(name, tmp_path):
     for count in (1, 3, 9):
         numbers = np.sort(random.choice(len(everything), count, replace=False))
         assert np.array_equal(decode(path, numbers), everything[numbers])
+
+
+def test_no_frame_is_lost_where_nothing_states_how_frames_are_reordered(tmp_path):
+    pyramid = "-x264-params b-adapt=0:scenecut=0 -movflags frag_keyframe+empty_moov"
+    path = make(tmp_path / "a.mp4", SCENE, H264, pyramid)
+    expected = decode(path)
+    # Clearing one flag hides the part of the stream's header that would have said.
+    trace = ["ffmpeg", "-i", path, "-c", "copy", "-bsf:v", "trace_headers", "-f", "null", "-"]
+    said = subprocess.run(trace, capture_output=True, text=True).stderr
+    byte, bit = divmod(int(re.search(r"(\d+) +vui_parameters_present_flag", said)[1]), 8)
+    data = bytearray(path.read_bytes())
+    data[data.index(b"avcC") + 12 + byte] ^= 0x80 >> bit
+    path.write_bytes(data)
+    assert np.array_equal(decode(path), expected)
 
 
 def test_a_large_file_is_read_twice_rather_than_held(tmp_path):

@@ -11,7 +11,7 @@ from ...schemas.quality import AudioQuality, as_fields
 from ...schemas.sample import AUDIO, LOGMEL, RATE_HZ, Array, dump_npy
 from ...schemas.sections import AudioParams
 from ..decoding.sound import Sound
-from ..descriptor_members import AUDIO_DESCRIPTORS
+from ..descriptor_members import AUDIO_DESCRIPTORS, AUDIO_FRAME
 from ..descriptors import describe
 from ..store import Entry
 from .logmel import logmel
@@ -48,7 +48,7 @@ def sound_entry(sound: Sound, settings: SoundSettings, *, from_video: bool = Fal
     del samples
     members[LOGMEL] = dump_npy(logmel(wave, settings))
     if settings.descriptors:
-        members[AUDIO_DESCRIPTORS] = describe(wave).tobytes()
+        members[AUDIO_DESCRIPTORS] = describe(wave).astype(AUDIO_FRAME.base, copy=False).tobytes()
     return Entry(as_fields(quality), members)
 
 

@@ -16,6 +16,7 @@ from .container import main_stream, open_media, origin_s, packets
 from .picture import Picture, Screen
 
 MAX_SIDE_PX = 8192
+_MAX_REORDER = 16
 _ROUNDING_S = 1e-6
 # The packets of a file up to this size are kept, which spares reading it again.
 _KEPT_BYTES = 32_000_000
@@ -62,6 +63,8 @@ class Video:
         self._packet_ticks, durations, is_key, discarded = np.array(rows, np.int64).T
         if np.any(np.diff(self._packet_ticks) * tick_s < -60):
             raise BadRecording("timestamps run backwards")
+        # Unless told how many frames to hold back, an H.264 decoder may learn it by losing one.
+        codec.reorder_depth = max(codec.reorder_depth, _reorder_depth(self._packet_ticks))
         self._keyframes = np.flatnonzero(is_key) if is_key.any() else np.zeros(1, int)
         shown = (discarded == 0) & (self._packet_ticks >= self._packet_ticks[self._keyframes[0]])
         self._ticks, first = np.unique(self._packet_ticks[shown], return_index=True)
@@ -166,6 +169,14 @@ class Video:
         if tick is None:
             raise BadRecording("frames have no timestamps")
         return tick
+
+
+def _reorder_depth(ticks: Array) -> int:
+    """The most frames that are decoded before some frame and shown after it."""
+    ahead = np.zeros(len(ticks), int)
+    for back in range(1, _MAX_REORDER + 1):
+        ahead[back:] += ticks[:-back] > ticks[back:]
+    return int(ahead.max())
 
 
 def _intact(frame: VideoFrame | None) -> VideoFrame:

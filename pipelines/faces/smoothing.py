@@ -44,7 +44,7 @@ def _bridged(
         return Square(
             *(a + share * (b - a) for a, b in zip(*squares[after - 1 : after + 1], strict=True))
         )
-    # With a face on one side only, there is half as much to go by.
+    # At the edge of a longer gap, or of the clip, there is half as much to go by.
     for nearest in (after - 1, after):
         if 0 <= nearest < len(times_s) and 2 * abs(times_s[nearest] - time_s) <= max_gap_s:
             return squares[nearest]

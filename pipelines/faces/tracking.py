@@ -17,7 +17,6 @@ _MAX_PASSES = 3
 # From an older square the mesh may settle on the wrong features, so the detector goes first.
 _FRESH_S = 0.5
 _CLOSE_UP = 0.3  # the side of a face's square, as a share of the region's
-_NEARBY = 2  # times the last square
 _TILES_ACROSS = 2.5
 _MIN_TILE_PX = 384  # in smaller pictures, a face that small is of no use
 _SEARCH_EVERY_S = 1
@@ -32,6 +31,7 @@ class Tracker:
         self._seen_s = self._searched_s = -math.inf
         self._just_seen_in: Picture | None = None  # the previous frame, if the face was in it
         self._others: list[Square] = []
+        self._last_detection: tuple[Picture | None, list[Square]] = None, []
 
     def follow(self, picture: Picture, time_s: float) -> Array | None:
         """The person's mesh in the next frame, if their face shows."""
@@ -46,19 +46,16 @@ class Tracker:
         """The likeliest first. Detection runs only if it comes to that."""
         if (last := self._square) is None:
             yield from self._detect_close_up(picture)
-            yield from self._detect(picture) or self._detect_in_tiles(picture, time_s)
+            yield from self._everyone_in(picture) or self._detect_in_tiles(picture, time_s)
             return
         fresh = time_s - self._seen_s <= _FRESH_S
         if self._just_seen_in and fresh:
             yield last
-        elif self._just_seen_in:
-            nearby = detect(picture, Square(last.centre, _NEARBY * abs(last.edge)), SHORT_RANGE)
-            yield from (face for face in nearby if _same_face(face, last))
-        faces = self._detect(picture) or self._detect_in_tiles(picture, time_s)
         if self._just_seen_in:
             # Whoever else was there just now must not be taken for the person.
-            others = [f for f in self._detect(self._just_seen_in) if not _same_face(f, last)]
+            others = [f for f in self._everyone_in(self._just_seen_in) if not _same_face(f, last)]
             self._others = others or self._others
+        faces = self._everyone_in(picture) or self._detect_in_tiles(picture, time_s)
 
         def away(face: Square, place: Square = last) -> float:
             return abs(face.centre - place.centre)
@@ -80,12 +77,18 @@ class Tracker:
         self._square = square
         return mesh
 
-    def _detect(self, picture: Picture, detector: Detector = FULL_RANGE) -> list[Square]:
+    def _everyone_in(self, picture: Picture) -> list[Square]:
+        """Between crops that are far apart, each picture is asked about twice."""
+        if picture is not self._last_detection[0]:
+            self._last_detection = picture, self._detect(picture, FULL_RANGE)
+        return self._last_detection[1]
+
+    def _detect(self, picture: Picture, detector: Detector) -> list[Square]:
         faces = detect(picture, self._around_region(picture), detector)
         return [face for face in faces if self._in_region(picture, face)]
 
     def _detect_close_up(self, picture: Picture) -> list[Square]:
-        """Faces so large that the quicker detector would not have missed a larger one."""
+        """Faces so large that the quicker detector is as good a judge of the largest."""
         least = _CLOSE_UP * abs(self._around_region(picture).edge)
         return [face for face in self._detect(picture, SHORT_RANGE) if abs(face.edge) >= least]
 

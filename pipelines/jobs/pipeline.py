@@ -26,15 +26,15 @@ class RunBatch(beam.DoFn):  # type: ignore[misc]
         queue = _QUEUES.get(self._folder.url, deque([batch]))
         while True:
             try:
-                batch = queue.popleft()
+                taken = queue.popleft()
             except IndexError:
                 return
             try:
-                self._folder.run_batch(batch, self._supervisor)
+                self._folder.run_batch(taken, self._supervisor)
             except BaseException:
-                queue.append(batch)  # for Beam's retry
+                queue.append(taken)  # for Beam's retry
                 raise
-            yield batch
+            yield taken
 
     def teardown(self) -> None:
         self._supervisor.give_back()

@@ -22,10 +22,9 @@ _BEAM_WORKER = "apache_beam.runners.worker.sdk_worker_main"
 class BackgroundRun:
     def __init__(self, runner: Runner, title: str, folder: JobFolder, batches: int) -> None:
         self._earlier = set(psutil.Process().children(recursive=True))
-        # They load their libraries while this process loads Beam.
-        Supervisor.start_ahead(
-            read_bytes(folder.description), threads := runner.own_threads(batches)
-        )
+        threads = runner.own_threads(batches)
+        # Their children load their libraries while this process loads Beam.
+        Supervisor.start_ahead(read_bytes(folder.description), threads)
         if runner.is_service:
             logging.getLogger("apache_beam.runners.dataflow").setLevel(logging.INFO)
         with warnings.catch_warnings(action="ignore"):

@@ -15,6 +15,8 @@ import threading
 from contextlib import suppress
 from typing import Any, ClassVar
 
+from ...schemas.errors import EmoshardError
+
 _HANG_S = 60.0
 _IDLE_S = 3.0
 # Every core already has a worker, and one thread keeps floating-point sums in one order.
@@ -35,7 +37,7 @@ class Supervisor:
 
     def __init__(self, job: bytes) -> None:
         self._job = job
-        self._hang_s = float(os.environ.get("EMOSHARD_HANG_S") or _HANG_S)
+        self._hang_s = _hang_limit_s()
         self._child: _Child | None = None
 
     @classmethod
@@ -91,6 +93,14 @@ class Supervisor:
         except _Died:
             self.close()
             raise
+
+
+def _hang_limit_s() -> float:
+    given = os.environ.get("EMOSHARD_HANG_S") or _HANG_S
+    with suppress(ValueError):
+        if 0 < float(given) < math.inf:
+            return float(given)
+    raise EmoshardError(f"EMOSHARD_HANG_S must be a positive number of seconds, not {given!r}.")
 
 
 class _Died(Exception):
